@@ -1,0 +1,43 @@
+import type { V1MutatingWebhook } from '@kubernetes/client-node';
+import type { Identity, Resource } from './cluster.ts';
+import type { WebhookConfiguration } from './kinds.ts';
+import type { KubeObject, Labels, Wire } from './object.ts';
+
+export const OPERATIONS = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'] as const;
+export type Operation = (typeof OPERATIONS)[number];
+
+export type WebhookSpec = Wire<V1MutatingWebhook>;
+
+/** One entry of a webhook configuration. */
+export type Webhook = {
+  type: 'mutating' | 'validating';
+  name: string;
+  configuration: WebhookConfiguration;
+  /** Its place in the configuration's `webhooks`. */
+  index: number;
+  spec: WebhookSpec;
+  failsClosed: boolean;
+  timeoutSeconds: number;
+};
+
+/** A request as admission sees it. Whatever is left undefined and matters makes a match unknown. */
+export type AdmissionRequest = {
+  operation: Operation;
+  resource: Resource;
+  /** The version in the request's URL. */
+  version: string;
+  subresource?: string;
+  namespace?: string;
+  /** Empty while only `generateName` is set. */
+  name: string;
+  /** Null where the request has none: on DELETE, and `oldObject` on CREATE. */
+  object: KubeObject | null;
+  oldObject: KubeObject | null;
+  /** The stored labels of the request's namespace. */
+  namespaceLabels?: Labels;
+  requester?: Identity;
+  dryRun?: boolean;
+};
+
+/** For `no`, the reason is the first rule, selector term or condition that missed. */
+export type Match = { answer: 'yes' | 'no' | 'unknown'; reason: string };

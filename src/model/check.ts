@@ -1,0 +1,56 @@
+import type { Cluster, Prober } from './cluster.ts';
+import type { Engine } from './engine.ts';
+import type { Draft, TroubleType } from './finding.ts';
+import type { Kind } from './kinds.ts';
+
+/** The commands that run a part of the full scan. */
+export type Area = 'status' | 'webhooks' | 'finalizers';
+
+export type Options = {
+  /** Look for victims only here. Causes are still sought everywhere. */
+  namespace?: string;
+  /** Milliseconds after which a deletion, or anything else that should pass, counts as stuck. */
+  stuckAfter: number;
+  readSecrets: boolean;
+};
+
+/** Work that several checks share. Use a top-level function: its identity is the cache key. */
+export type Analysis<T, Args extends string[] = []> = (context: Context, ...args: Args) => Promise<T>;
+
+export interface Context {
+  /** An unknown answer from here is reported as not checked, and makes the run incomplete (exit 3). */
+  readonly cluster: Cluster;
+  /** The same cluster, for reads that only add detail. An unknown answer is not reported. */
+  readonly optional: Cluster;
+  readonly options: Options;
+  /** The engines that this cluster has. */
+  readonly engines: Engine[];
+  /** Every engine, for what an uninstalled one has left behind. */
+  readonly knownEngines: Engine[];
+  /** Present only with `--probe`. */
+  readonly prober?: Prober;
+  /** Runs an analysis once per diagnosis. What it could not read is reported for every caller. */
+  derive<T, Args extends string[]>(analysis: Analysis<T, Args>, ...args: Args): Promise<T>;
+  /** Says that something was not checked. `required` makes the run incomplete. */
+  skip(reason: string, required: boolean): void;
+}
+
+/**
+ * A declared read. A snapshot saves every object of these kinds, except that of ConfigMaps and of what
+ * is only sampled it saves what the checks asked for. `named-by-policy` stands for kinds that are known
+ * only at run time, such as parameters and constraints, and `all-metadata` for the finalizer scan.
+ */
+export type Input = Kind | 'named-by-policy' | 'all-metadata';
+
+export type Check = {
+  name: string;
+  /** One line, for `explain`. */
+  fault: string;
+  areas: Area[];
+  reads: Input[];
+  /** What its findings can explain. A command outside its areas runs it too when it meets such a trouble. */
+  explains?: TroubleType[];
+  run(context: Context): Promise<Draft[]>;
+};
+
+export type Skipped = { check: string; reason: string; required: boolean };

@@ -1,0 +1,71 @@
+import type { Fix } from './fix.ts';
+import type { KubeObject } from './object.ts';
+import { type Ref, refKey, refOf } from './ref.ts';
+
+export const SEVERITIES = ['critical', 'warning', 'info'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+/** One link of the chain. Text output shows only the note, so the note names the object. */
+export type Evidence = { object: Ref; path?: string; note: string };
+
+export function evidence(object: Ref | KubeObject, note: string, path?: string): Evidence {
+  return { object: 'metadata' in object ? refOf(object) : object, path, note };
+}
+
+/**
+ * Something that is wrong, named so that checks which know nothing of each other can be joined:
+ * one finding `explains` it, and another is `causedBy` it.
+ */
+export type Trouble = `${TroubleType}:${string}`;
+export type TroubleType = 'backend' | 'gate' | 'api' | 'node' | 'no-pods' | 'deletion' | 'frozen';
+
+export const trouble = {
+  /** Calls to this Service fail. */
+  backend: (service: { namespace?: string; name: string }): Trouble => `backend:${service.namespace}/${service.name}`,
+  /** This webhook or admission policy fails. Errors give only the name, so that is the key. */
+  gate: (name: string): Trouble => `gate:${name}`,
+  /** This API group cannot be listed. */
+  api: (group: string): Trouble => `api:${group}`,
+  node: (name: string): Trouble => `node:${name}`,
+  /** This workload's pods are refused. */
+  noPods: (workload: Ref): Trouble => `no-pods:${refKey(workload)}`,
+  /** This object's deletion does not finish. */
+  deletion: (object: Ref): Trouble => `deletion:${refKey(object)}`,
+  /** This object cannot be updated. */
+  frozen: (object: Ref): Trouble => `frozen:${refKey(object)}`,
+};
+
+/** A finding as its check writes it. */
+export type Draft = {
+  /**
+   * With the check's name, this makes the id, so it must not vary with victims, flags or time.
+   * The subject is the default.
+   */
+  identity?: string;
+  severity: Severity;
+  confidence: 'confirmed' | 'likely';
+  /** The headline: one line, best under 70 characters. */
+  summary: string;
+  cause: string;
+  subject: Ref;
+  since?: string;
+  evidence: Evidence[];
+  /** The harm in words, where the affected objects do not say it: `every new pod in 23 namespaces`. */
+  impact?: string;
+  affected: Ref[];
+  /** Only if there are more than were read. */
+  affectedCount?: number;
+  /** Best first; at least one. */
+  fixes: Fix[];
+  /** Whether it touches a namespace other than through its subject and its affected objects, for `-n`. */
+  reaches?: (namespace: string) => boolean;
+  /** Only what is wrong now: a fault that is yet to strike explains nothing. */
+  explains?: Trouble[];
+  /**
+   * If another finding explains any of these, this one is only a symptom: it is dropped, and its
+   * subject and victims become that finding's victims.
+   */
+  causedBy?: Trouble[];
+};
+
+export type Finding = Omit<Draft, 'identity' | 'affectedCount'> & { id: string; check: string; affectedCount: number };

@@ -1,0 +1,41 @@
+import type { V1LabelSelector, V1ObjectMeta } from '@kubernetes/client-node';
+import { listAt, stringAt } from './json.ts';
+
+/** A client-node type as it arrives in JSON, where dates are strings. */
+export type Wire<T> = T extends Date
+  ? string
+  : T extends readonly (infer Item)[]
+    ? Wire<Item>[]
+    : T extends object
+      ? { [Key in keyof T as Key extends '_from' ? 'from' : Key]: Wire<T[Key]> }
+      : T;
+
+export type Metadata = Wire<V1ObjectMeta> & { name: string };
+export type Labels = Record<string, string>;
+export type LabelSelector = Wire<V1LabelSelector>;
+
+/** Any object. A `Cluster` fills in `apiVersion` and `kind`, which list items lack on the wire. */
+export type KubeObject = { apiVersion: string; kind: string; metadata: Metadata };
+
+export type BuiltIn<T> = Omit<Wire<T>, keyof KubeObject> & KubeObject;
+
+export type Condition = { status: string; reason?: string; message?: string; since?: string };
+
+export function conditionOf(object: unknown, type: string): Condition | undefined {
+  const found = listAt(object, 'status', 'conditions').find((item) => stringAt(item, 'type') === type);
+  if (!found) return undefined;
+  return {
+    status: stringAt(found, 'status') ?? 'Unknown',
+    reason: stringAt(found, 'reason'),
+    message: stringAt(found, 'message'),
+    since: stringAt(found, 'lastTransitionTime'),
+  };
+}
+
+export function isReady(object: unknown): boolean {
+  return conditionOf(object, 'Ready')?.status === 'True';
+}
+
+export function isDeleting(object: KubeObject): boolean {
+  return Boolean(object.metadata.deletionTimestamp);
+}

@@ -1,0 +1,50 @@
+import type { KubeObject } from './object.ts';
+
+export type Ref = { apiVersion: string; kind: string; namespace?: string; name: string };
+
+export function refOf({ apiVersion, kind, metadata: { namespace, name } }: KubeObject): Ref {
+  return namespace ? { apiVersion, kind, namespace, name } : { apiVersion, kind, name };
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+}
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+export function apiVersionOf({ group, version }: { group: string; version: string }): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** The same for one object in every API version. */
+export function refKey(ref: Ref): string {
+  return `${groupOf(ref.apiVersion)}/${ref.kind}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+/** `shop/cart`, or `node-a`. */
+export function qualifiedName(item: Ref | KubeObject): string {
+  const { namespace, name } = 'metadata' in item ? item.metadata : item;
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** `Deployment shop/cart`. */
+export function describe(item: Ref | KubeObject): string {
+  return `${item.kind} ${qualifiedName(item)}`;
+}
+
+export function namespaceRef(name: string): Ref {
+  return { apiVersion: 'v1', kind: 'Namespace', name };
+}
+
+/** The namespace that an object is in, or that it is. */
+export function namespaceOf(ref: Ref): string | undefined {
+  return ref.kind === 'Namespace' && ref.apiVersion === 'v1' ? ref.name : ref.namespace;
+}
+
+export function controllerOf(object: KubeObject): Ref | undefined {
+  const owner = object.metadata.ownerReferences?.find((reference) => reference.controller);
+  if (!owner) return undefined;
+  return { ...refOf(object), apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name };
+}
