@@ -1,0 +1,63 @@
+import { known, type Query, type Read, type Unknown } from '../../model/cluster.ts';
+import { groupBy, sortBy } from '../../model/collections.ts';
+import { at } from '../../model/json.ts';
+import { selects } from '../../model/labels.ts';
+import type { KubeObject } from '../../model/object.ts';
+
+/** Why some objects of a kind may be missing, and the namespaces from which none are. */
+export type Gap = { unknown: Unknown; except?: string[] };
+
+export function notSaved(reason: string): Unknown {
+  return { known: false, why: 'not-saved', reason };
+}
+
+export function metadataOf({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata };
+}
+
+function keyOf(name: string, namespace = ''): string {
+  return `${namespace}\0${name}`;
+}
+
+function matches(object: KubeObject, { labels, fields }: Query): boolean {
+  if (labels && !selects(labels, object.metadata.labels)) return false;
+  if (!fields) return true;
+  return Object.entries(fields).every(([path, value]) => String(at(object, ...path.split('.')) ?? '') === value);
+}
+
+/** The saved objects of one kind. A later copy of an object replaces an earlier one. */
+export class Shelf {
+  readonly #byName = new Map<string, KubeObject>();
+  readonly #gap: Gap | undefined;
+  #sorted: KubeObject[] | undefined;
+  #byNamespace: Map<string | undefined, KubeObject[]> | undefined;
+
+  constructor(objects: Iterable<KubeObject>, gap?: Gap) {
+    for (const object of objects) this.#byName.set(keyOf(object.metadata.name, object.metadata.namespace), object);
+    this.#gap = gap;
+  }
+
+  list(query: Query): Read<KubeObject[]> {
+    const selected = this.#within(query.namespace).filter((object) => matches(object, query));
+    const objects = query.metadataOnly ? selected.map(metadataOf) : selected;
+    const unknown = this.#unknownIn(query.namespace);
+    if (!unknown) return known(objects);
+    return objects.length > 0 ? { ...unknown, partial: objects } : unknown;
+  }
+
+  get(name: string, namespace?: string): Read<KubeObject | undefined> {
+    const object = this.#byName.get(keyOf(name, namespace));
+    return object ? known(object) : (this.#unknownIn(namespace) ?? known(undefined));
+  }
+
+  #unknownIn(namespace: string | undefined): Unknown | undefined {
+    return namespace && this.#gap?.except?.includes(namespace) ? undefined : this.#gap?.unknown;
+  }
+
+  #within(namespace: string | undefined): KubeObject[] {
+    this.#sorted ??= sortBy(this.#byName, ([key]) => key).map(([, object]) => object);
+    if (!namespace) return this.#sorted;
+    this.#byNamespace ??= groupBy(this.#sorted, (object) => object.metadata.namespace);
+    return this.#byNamespace.get(namespace) ?? [];
+  }
+}
