@@ -1,5 +1,25 @@
 import { defineConfig } from 'vitest/config';
 
+const BUNDLE = 'test/support/setup/bundle.ts';
+const BINARIES = 'test/support/setup/binaries.ts';
+
 export default defineConfig({
-  test: { projects: [{ test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } }] },
+  test: {
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
+      { test: { name: 'cli', include: ['test/cli/**/*.test.ts'], globalSetup: [BUNDLE], testTimeout: 60_000 } },
+      {
+        test: {
+          name: 'cluster',
+          include: ['test/cluster/**/*.test.ts'],
+          globalSetup: [BINARIES, BUNDLE],
+          testTimeout: 180_000,
+          hookTimeout: 300_000,
+          // Each file runs a control plane, so these go last and only a few at a time.
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
+        },
+      },
+    ],
+  },
 });
