@@ -1,0 +1,152 @@
+import { known, type Query, type Read, type Resource, type Unknown } from '../../model/cluster.ts';
+import { sortBy } from '../../model/collections.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { type Fault, unexpected, unknownOf } from './http/fault.ts';
+import type { Reader } from './http/reader.ts';
+import { ListCache, queryKey } from './list-cache.ts';
+import { objectFrom } from './objects.ts';
+import { type Listing, readPage, readVersion, visitPages } from './pages.ts';
+import { isPossibleName, objectPath, resourceName } from './paths.ts';
+
+export type Sample = { total: number; objects: KubeObject[] };
+
+export type Reading = {
+  reader: Reader;
+  /** Where to look when the user may not list across namespaces. */
+  homeNamespace: string;
+  onProgress?: (text: string) => void;
+};
+
+const MOST_OTHER_VERSIONS = 2;
+
+/** The objects of one kind, as one view sees them. */
+export class Collection {
+  readonly #resource: Resource;
+  readonly #reading: Reading;
+  readonly #fetched = new ListCache();
+  readonly #lists = new Map<string, Promise<Read<KubeObject[]>>>();
+  readonly #objects = new Map<string, Promise<Read<KubeObject | undefined>>>();
+  readonly #samples = new Map<string, Promise<Read<Sample>>>();
+
+  constructor(resource: Resource, reading: Reading) {
+    this.#resource = resource;
+    this.#reading = reading;
+  }
+
+  list(asked: Query): Promise<Read<KubeObject[]>> {
+    const query = this.#scoped(asked);
+    return once(this.#lists, queryKey(query), async () => {
+      const covered = this.#fetched.select(query);
+      const objects = covered && (await covered);
+      if (objects) return known(objects);
+      const read = this.#fetchList(query);
+      this.#fetched.add(query, read);
+      return read;
+    });
+  }
+
+  async scan(asked: Query, visit: (object: KubeObject) => void): Promise<Read<void>> {
+    const query = this.#scoped(asked);
+    const objects = await this.#fetched.select(query);
+    for (const object of objects ?? []) visit(object);
+    return (objects ? undefined : await this.#stream(query, visit)) ?? known(undefined);
+  }
+
+  get(name: string, inNamespace: string | undefined): Promise<Read<KubeObject | undefined>> {
+    const query = this.#scoped({ namespace: inNamespace, fields: { 'metadata.name': name } });
+    return once(this.#objects, queryKey(query), async () => {
+      const read = async (version: string): Promise<{ object: Read<KubeObject | undefined>; fault?: Fault }> => {
+        const path = objectPath(this.#resource, version, name, query.namespace);
+        if (!path) return { object: known(undefined) };
+        const result = await readVersion(this.#listing(query, version), path);
+        return { object: objectFrom(result, this.#resource, version), fault: result.ok ? undefined : result };
+      };
+      const isAddressable = query.namespace !== undefined || !this.#resource.namespaced;
+      const listed = isAddressable ? await this.#fetched.select(query) : [];
+      if (listed) return known(listed[0]);
+      const { object, fault } = await read(this.#resource.version);
+      if (object.known || !fault) return object;
+      for (const version of this.#versionsToTry(fault)) {
+        const other = (await read(version)).object;
+        if (other.known) return { ...object, partial: other.value };
+      }
+      return object;
+    });
+  }
+
+  sample(size: number, namespace: string | undefined): Promise<Read<Sample>> {
+    const query = this.#scoped({ namespace });
+    return once(this.#samples, `${size} ${queryKey(query)}`, async () => {
+      const all = this.#isEmpty(query) ? [] : await this.#fetched.select(query);
+      if (all) return known({ total: all.length, objects: all.slice(0, size) });
+      // A limit of 0 would mean no limit.
+      const page = await readPage(this.#listing(query), Math.max(size, 1));
+      if (!page.ok) return this.#unknown(page);
+      const { objects, next, remaining } = page.body;
+      const sample = { total: objects.length + (remaining ?? 0), objects: sorted(objects).slice(0, size) };
+      if (!next || remaining !== undefined) return known(sample);
+      return { ...this.#unknown(unexpected('the server did not say how many there are')), partial: sample };
+    });
+  }
+
+  async #fetchList(query: Query): Promise<Read<KubeObject[]>> {
+    const objects: KubeObject[] = [];
+    const gap = await this.#stream(query, (object) => objects.push(object));
+    if (!gap) return known(sorted(objects));
+    return objects.length > 0 ? { ...gap, partial: sorted(objects) } : gap;
+  }
+
+  /** After a fault, visits what can be seen by another way. The answer stays unknown, so that the fault is told. */
+  async #stream(query: Query, visit: (object: KubeObject) => void): Promise<Unknown | undefined> {
+    if (this.#isEmpty(query)) return undefined;
+    const { homeNamespace, onProgress } = this.#reading;
+    const visited = new Set<string>();
+    const report = (): void => {
+      const count = visited.size > 0 ? ` (${visited.size.toLocaleString('en-US')})` : '';
+      onProgress?.(`Reading ${resourceName(this.#resource)}${count}`);
+    };
+    report();
+    const fault = await visitPages(this.#listing(query), visited, visit, report);
+    if (!fault) return undefined;
+    if (fault.problem === 'forbidden' && this.#resource.namespaced && !query.namespace && visited.size === 0) {
+      await this.scan({ ...query, namespace: homeNamespace }, visit);
+    }
+    for (const version of this.#versionsToTry(fault)) {
+      if (!(await visitPages(this.#listing(query, version), visited, visit, report))) break;
+    }
+    return this.#unknown(fault);
+  }
+
+  /** Objects can be read without a conversion webhook in the version in which they are stored. */
+  #versionsToTry({ problem }: Fault): string[] {
+    const { group, versions } = this.#resource;
+    const mayBeConversion = problem === 'conversion webhook failed' || (problem === 'timed out' && group.includes('.'));
+    return mayBeConversion ? versions.slice(1, 1 + MOST_OTHER_VERSIONS) : [];
+  }
+
+  #isEmpty({ namespace }: Query): boolean {
+    return !this.#resource.verbs.includes('list') || (namespace !== undefined && !isPossibleName(namespace));
+  }
+
+  #scoped(query: Query): Query {
+    return { ...query, namespace: (this.#resource.namespaced && query.namespace) || undefined };
+  }
+
+  #listing(query: Query, version = this.#resource.version): Listing {
+    return { reader: this.#reading.reader, resource: this.#resource, version, query };
+  }
+
+  #unknown(fault: Fault): Unknown {
+    return unknownOf(resourceName(this.#resource), fault);
+  }
+}
+
+export function once<T>(memory: Map<string, T>, key: string, make: () => T): T {
+  const value = memory.get(key) ?? make();
+  memory.set(key, value);
+  return value;
+}
+
+function sorted(objects: KubeObject[]): KubeObject[] {
+  return sortBy(objects, ({ metadata }) => `${metadata.namespace ?? ''}\0${metadata.name}`);
+}

@@ -1,0 +1,95 @@
+import http, { type IncomingHttpHeaders } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
+import { gunzipSync } from 'node:zlib';
+import { messageOf } from '../../../model/errors.ts';
+import { stringAt } from '../../../model/json.ts';
+
+export type Answer = { answered: true; status: number; headers: IncomingHttpHeaders; text: string };
+/** `code` is Node's, or one of those below. */
+export type NoAnswer = { answered: false; code: string; message: string };
+export type Outcome = (Answer | NoAnswer) & { milliseconds: number };
+
+export const TIMED_OUT = 'TIMED_OUT';
+export const CUT_SHORT = 'CUT_SHORT';
+export const CLOSED = 'CLOSED';
+const TOO_LARGE = 'TOO_LARGE';
+
+/** `silence` is the longest wait for the next byte; `total` ends an answer that only trickles. */
+export type Deadline = { silence: number; total: number };
+
+/** Far above any page, and below the longest string that V8 can hold. */
+const LARGEST_BODY = 400 * 2 ** 20;
+
+/** One request and its whole answer. Never rejects. */
+export function exchange(
+  options: RequestOptions,
+  body: string | undefined,
+  deadline: Deadline,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  return new Promise((resolve) => {
+    const started = performance.now();
+    let heard = started;
+    let timer: NodeJS.Timeout | undefined;
+    let request: http.ClientRequest | undefined;
+    let isSettled = false;
+
+    const settle = (result: Answer | NoAnswer, ended = performance.now()): void => {
+      isSettled = true;
+      clearTimeout(timer);
+      signal.removeEventListener('abort', onClose);
+      resolve({ ...result, milliseconds: Math.round(ended - started) });
+    };
+    const fail = (code: string, message: string): void => {
+      if (isSettled) return;
+      settle({ answered: false, code, message });
+      request?.destroy();
+    };
+    const onError = (error: unknown): void => fail(stringAt(error, 'code') ?? 'FAILED', messageOf(error));
+    const onClose = (): void => fail(CLOSED, 'the connection was closed');
+    const watch = (): void => {
+      if (isSettled) return;
+      const left = Math.min(heard + deadline.silence, started + deadline.total) - performance.now();
+      if (left <= 0) fail(TIMED_OUT, `no answer after ${Number(((performance.now() - started) / 1000).toFixed(1))}s`);
+      // If we were busy, the answer may be waiting unread: let the sockets go first.
+      else timer = setTimeout(() => setImmediate(watch), Math.min(left, 2 ** 30));
+    };
+    const onResponse = (response: http.IncomingMessage): void => {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      heard = performance.now();
+      response.on('data', (chunk: Buffer) => {
+        heard = performance.now();
+        chunks.push(chunk);
+        size += chunk.length;
+        if (size > LARGEST_BODY) fail(TOO_LARGE, 'the answer is too large');
+      });
+      response.on('error', () => fail(CUT_SHORT, 'the answer was cut short'));
+      response.on('end', () => {
+        const ended = performance.now();
+        settle(decode(response, Buffer.concat(chunks.splice(0))), ended);
+      });
+    };
+
+    if (signal.aborted) return onClose();
+    signal.addEventListener('abort', onClose);
+    watch();
+    try {
+      request = (options.protocol === 'https:' ? https : http).request(options, onResponse);
+      request.on('error', onError).end(body);
+    } catch (error) {
+      onError(error);
+    }
+  });
+}
+
+function decode({ statusCode = 0, headers }: http.IncomingMessage, bytes: Buffer): Answer | NoAnswer {
+  try {
+    const plain = headers['content-encoding'] === 'gzip' ? gunzipSync(bytes, { maxOutputLength: LARGEST_BODY }) : bytes;
+    return { answered: true, status: statusCode, headers, text: plain.toString() };
+  } catch (error) {
+    return error instanceof RangeError
+      ? { answered: false, code: TOO_LARGE, message: 'the answer is too large' }
+      : { answered: false, code: CUT_SHORT, message: 'the answer was cut short' };
+  }
+}

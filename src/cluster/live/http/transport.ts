@@ -1,0 +1,139 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../model/errors.ts';
+import { SECOND } from '../../../model/time.ts';
+import type { Credential, CredentialSource } from '../kubeconfig/credentials.ts';
+import type { Target } from '../kubeconfig/target.ts';
+import { type AgentOptions, agentOptions } from './agent.ts';
+import { type Deadline, exchange, type Outcome } from './exchange.ts';
+
+export type Request = {
+  method?: 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  accept?: string;
+  contentType?: string;
+  body?: unknown;
+};
+
+export const NO_CREDENTIALS = 'NO_CREDENTIALS';
+
+type Login = { credential: Credential; options: AgentOptions };
+
+/** An API that refuses every credential must not start a login for each request. */
+const RENEWAL_INTERVAL = 10 * SECOND;
+
+/** Sends requests with the current credentials, and renews those when they expire or are refused. */
+export class Transport {
+  readonly target: Target;
+  readonly #source: CredentialSource;
+  readonly #userAgent: string;
+  readonly #idleMilliseconds: number;
+  readonly #closing = new AbortController();
+  readonly #agents: AgentOptions['agent'][] = [];
+  readonly #secrets = new Set<string>();
+  #login: Promise<Login>;
+  #renewedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(target: Target, source: CredentialSource, userAgent: string, idleMilliseconds: number) {
+    this.target = target;
+    this.#source = source;
+    this.#userAgent = userAgent;
+    this.#idleMilliseconds = idleMilliseconds;
+    setMaxListeners(0, this.#closing.signal);
+    this.#login = this.#logIn();
+  }
+
+  /** Rejects with a `UserError` if there are no credentials to be had. */
+  async ready(): Promise<void> {
+    await this.#login;
+  }
+
+  /** Never rejects. Repeats the request only after a 401, which means that nothing was done. */
+  async send(request: Request, deadline: Deadline): Promise<Outcome> {
+    try {
+      let pending = this.#login;
+      if (((await pending).credential.expiresAt ?? Number.POSITIVE_INFINITY) < Date.now()) {
+        pending = this.#renew(pending);
+      }
+      const login = await pending;
+      const outcome = await this.#sendAs(login, request, deadline);
+      if (!outcome.answered || outcome.status !== 401) return outcome;
+      const renewed = await this.#renew(pending);
+      return isSame(login.credential, renewed.credential) ? outcome : await this.#sendAs(renewed, request, deadline);
+    } catch (error) {
+      return { answered: false, code: NO_CREDENTIALS, message: messageOf(error), milliseconds: 0 };
+    }
+  }
+
+  /** Ends early if the transport is closed. */
+  async pause(milliseconds: number): Promise<void> {
+    await sleep(milliseconds, undefined, { signal: this.#closing.signal }).catch(() => undefined);
+  }
+
+  close(): void {
+    this.#closing.abort();
+    for (const agent of this.#agents) agent.destroy();
+  }
+
+  #renew(stale: Promise<Login>): Promise<Login> {
+    if (this.#login === stale && performance.now() - this.#renewedAt > RENEWAL_INTERVAL) {
+      this.#login = this.#logIn().finally(() => {
+        this.#renewedAt = performance.now();
+      });
+    }
+    return this.#login;
+  }
+
+  async #logIn(): Promise<Login> {
+    const credential = await this.#source();
+    const secret = credential.authorization?.replace(/^\w+ /, '');
+    // A very short token would be found in ordinary words.
+    if (secret && secret.length >= 8) this.#secrets.add(secret);
+    // A new pool each time: an open connection keeps the certificate that it began with.
+    const options = await agentOptions(this.target, credential, this.#idleMilliseconds);
+    this.#agents.push(options.agent);
+    return { credential, options };
+  }
+
+  async #sendAs({ credential, options }: Login, request: Request, deadline: Deadline): Promise<Outcome> {
+    const { url, impersonation } = this.target;
+    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const headers = {
+      Accept: request.accept ?? 'application/json',
+      'Accept-Encoding': 'gzip',
+      'User-Agent': this.#userAgent,
+      ...(credential.authorization && { Authorization: credential.authorization }),
+      ...(body && {
+        'Content-Type': request.contentType ?? 'application/json',
+        'Content-Length': Buffer.byteLength(body),
+      }),
+      ...Object.fromEntries(Object.entries(impersonation).map(([name, values]) => [name, [values].flat().map(utf8)])),
+    };
+    const outcome = await exchange(
+      {
+        ...options,
+        protocol: url.protocol,
+        hostname: url.hostname.replace(/^\[|\]$/g, ''),
+        port: url.port || (url.protocol === 'https:' ? 443 : 80),
+        path: `${url.pathname.replace(/\/+$/, '')}${request.path}`,
+        method: request.method ?? 'GET',
+        headers,
+      },
+      body,
+      deadline,
+      this.#closing.signal,
+    );
+    if (!outcome.answered || outcome.status < 300) return outcome;
+    // A proxy's error page may quote the request.
+    return { ...outcome, text: [...this.#secrets].reduce((text, s) => text.replaceAll(s, '[redacted]'), outcome.text) };
+  }
+}
+
+function isSame(a: Credential, b: Credential): boolean {
+  return a.authorization === b.authorization && a.certificate === b.certificate;
+}
+
+/** Node writes headers as Latin-1, and the server reads them as UTF-8. */
+function utf8(value: string): string {
+  return Buffer.from(value).toString('latin1');
+}

@@ -1,0 +1,80 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Query, Resource } from '../../model/cluster.ts';
+import { numberAt, stringAt } from '../../model/json.ts';
+import { selects } from '../../model/labels.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { qualifiedName } from '../../model/ref.ts';
+import { type Fault, unexpected } from './http/fault.ts';
+import type { Reader } from './http/reader.ts';
+import type { Fetched } from './http/retry.ts';
+import { adopt } from './objects.ts';
+import { collectionPath, selectorsOf, withParameters } from './paths.ts';
+
+export type Listing = { reader: Reader; resource: Resource; version: string; query: Query };
+type Page = { objects: KubeObject[]; next?: string; remaining?: number };
+
+const PAGE_SIZE = 500;
+const MOST_EXPIRIES = 3;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+
+/** A version other than the preferred one is a long shot, and gets little time. */
+export function readVersion(
+  { reader, resource, version }: Omit<Listing, 'query'>,
+  path: string,
+  accept?: string,
+): Promise<Fetched> {
+  const subject = { group: resource.group, resource: `${version}/${resource.plural}` };
+  return reader.read(subject, { path, accept }, version === resource.version ? 1 : 0.2);
+}
+
+export async function readPage(listing: Listing, limit: number, token?: string): Promise<Fetched<Page>> {
+  const { resource, version, query } = listing;
+  const parameters = { limit, ...selectorsOf(query), continue: token };
+  const path = withParameters(collectionPath(resource, version, query.namespace), parameters);
+  const result = await readVersion(listing, path, query.metadataOnly ? METADATA_ONLY : undefined);
+  if (!result.ok) return result;
+  // An empty metadata-only list has `items: null`.
+  const items = result.body.items === null ? [] : result.body.items;
+  if (!Array.isArray(items)) return unexpected('not a list');
+  const objects = items.flatMap((item) => adopt(item, resource, version) ?? []);
+  if (objects.length < items.length) return unexpected('a list of things that are not objects');
+  const next = stringAt(result.body, 'metadata', 'continue') || undefined;
+  return { ok: true, body: { objects, next, remaining: numberAt(result.body, 'metadata', 'remainingItemCount') } };
+}
+
+/** Visits each object that is not yet in `visited`, and adds its name there. Returns what ended the list early. */
+export async function visitPages(
+  listing: Listing,
+  visited: Set<string>,
+  visit: (object: KubeObject) => void,
+  onPage: () => void,
+): Promise<Fault | undefined> {
+  const { labels } = listing.query;
+  const tokens = new Set<string>();
+  let expiries = 0;
+  let pending: Promise<Fetched<Page>> | undefined = readPage(listing, PAGE_SIZE);
+  while (pending) {
+    const page: Fetched<Page> = await pending;
+    if (!page.ok) {
+      if (page.problem !== 'list expired' || ++expiries > MOST_EXPIRIES) return page;
+      // The server usually offers a token to go on with. Without one, start again.
+      tokens.clear();
+      pending = readPage(listing, PAGE_SIZE, stringAt(page.status, 'metadata', 'continue'));
+      continue;
+    }
+    const { objects, next }: Page = page.body;
+    if (next && tokens.has(next)) return unexpected('the same page came twice');
+    if (next) tokens.add(next);
+    pending = next ? readPage(listing, PAGE_SIZE, next) : undefined;
+    // Lets that request leave, so that the server works while we do.
+    if (pending) await nextTurn();
+    for (const object of objects.splice(0)) {
+      const name = qualifiedName(object);
+      if (visited.has(name) || (labels && !selects(labels, object.metadata.labels))) continue;
+      visited.add(name);
+      visit(object);
+    }
+    onPage();
+  }
+  return undefined;
+}
