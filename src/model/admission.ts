@@ -40,4 +40,9 @@ export type AdmissionRequest = {
 };
 
 /** For `no`, the reason is the first rule, selector term or condition that missed. */
-export type Match = { answer: 'yes' | 'no' | 'unknown'; reason: string };
+export type Match = {
+  answer: 'yes' | 'no' | 'unknown';
+  reason: string;
+  /** With `no`: a condition failed to evaluate under `failurePolicy: Fail`, so the request is refused unheard. */
+  refuses?: boolean;
+};

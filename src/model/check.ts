@@ -50,6 +50,8 @@ export type Check = {
   reads: Input[];
   /** What its findings can explain. A command outside its areas runs it too when it meets such a trouble. */
   explains?: TroubleType[];
+  /** While it has a finding, no status in the cluster can be trusted. */
+  castsDoubt?: boolean;
   run(context: Context): Promise<Draft[]>;
 };
 

@@ -68,4 +68,10 @@ export type Draft = {
   causedBy?: Trouble[];
 };
 
-export type Finding = Omit<Draft, 'identity' | 'affectedCount'> & { id: string; check: string; affectedCount: number };
+export type Finding = Omit<Draft, 'identity' | 'affectedCount'> & {
+  id: string;
+  check: string;
+  affectedCount: number;
+  /** The findings that were folded into this one. */
+  symptoms: { id: string; check: string; summary: string; subject: Ref }[];
+};

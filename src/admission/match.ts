@@ -1,0 +1,77 @@
+import type { AdmissionRequest, Match, Webhook } from '../model/admission.ts';
+import type { LabelSelector } from '../model/object.ts';
+import { evaluateCel, variablesOf } from './cel.ts';
+import { type GroupVersion, matchRules, type Rule } from './rules.ts';
+import { matchNamespaceSelector, matchObjectSelector } from './selectors.ts';
+
+export type MatchCondition = { name: string; expression: string };
+
+/** What decides whether a webhook or an admission policy sees a request. */
+export type Criteria = {
+  rules?: Rule[];
+  excludeRules?: Rule[];
+  matchPolicy?: string;
+  namespaceSelector?: LabelSelector;
+  objectSelector?: LabelSelector;
+  matchConditions?: MatchCondition[];
+  failurePolicy?: string;
+};
+
+export function matchCriteria(criteria: Criteria, request: AdmissionRequest): Match {
+  const { as, ...rules } = matchRules(criteria.rules ?? [], request, criteria.matchPolicy);
+  if (rules.answer === 'no') return rules;
+  if (matchRules(criteria.excludeRules ?? [], request, criteria.matchPolicy).answer === 'yes') {
+    return { answer: 'no', reason: 'one of its excludeResourceRules covers the request' };
+  }
+  const selectors = [
+    matchNamespaceSelector(criteria.namespaceSelector, request),
+    matchObjectSelector(criteria.objectSelector, request),
+  ];
+  const missed = selectors.find(({ answer }) => answer === 'no');
+  if (missed) return missed;
+
+  const conditions = matchConditions(criteria, request, as);
+  if (conditions?.answer === 'no' && !conditions.refuses) return conditions;
+  return selectors.find(({ answer }) => answer === 'unknown') ?? conditions ?? rules;
+}
+
+/** Undefined when every condition holds. One that is false wins over one that fails. */
+function matchConditions(criteria: Criteria, request: AdmissionRequest, as?: GroupVersion): Match | undefined {
+  if (!criteria.matchConditions?.length) return undefined;
+  const variables = variablesOf(request, as);
+  let unknown: Match | undefined;
+  let failed: Match | undefined;
+  for (const { name, expression } of criteria.matchConditions) {
+    const result = evaluateCel(expression, variables);
+    if (result.outcome === 'value') {
+      if (result.value !== true) return { answer: 'no', reason: `matchCondition ${name} is false` };
+    } else if (result.outcome === 'unknown') {
+      unknown ??= { answer: 'unknown', reason: `matchCondition ${name} cannot be judged: ${result.reason}` };
+    } else {
+      const refuses = criteria.failurePolicy !== 'Ignore';
+      const effect = refuses ? ', which refuses the request' : '';
+      failed ??= { answer: 'no', reason: `matchCondition ${name} fails (${result.reason})${effect}`, refuses };
+    }
+  }
+  return failed && !failed.refuses ? failed : (unknown ?? failed);
+}
+
+// Were it otherwise, a broken webhook could never be repaired.
+const NEVER_SENT_TO_WEBHOOKS =
+  /^(mutating|validating)(webhookconfigurations|admissionpolicies|admissionpolicybindings)$/;
+
+export function matchWebhook(webhook: Webhook, request: AdmissionRequest): Match {
+  const { group, plural } = request.resource;
+  if (group === 'admissionregistration.k8s.io' && NEVER_SENT_TO_WEBHOOKS.test(plural)) {
+    return { answer: 'no', reason: `${plural} are never sent to webhooks` };
+  }
+  return matchCriteria(webhook.spec, webhook.type === 'validating' ? withGeneratedName(request) : request);
+}
+
+/** The name is generated between the two phases. */
+function withGeneratedName(request: AdmissionRequest): AdmissionRequest {
+  const { object } = request;
+  if (request.name || !object?.metadata.generateName) return request;
+  const name = `${object.metadata.generateName}xxxxx`;
+  return { ...request, name, object: { ...object, metadata: { ...object.metadata, name } } };
+}

@@ -1,0 +1,90 @@
+import type { AdmissionRequest, Match } from '../model/admission.ts';
+import { apiVersionOf } from '../model/ref.ts';
+
+/** A rule of a webhook or of an admission policy. */
+export type Rule = {
+  operations?: string[];
+  apiGroups?: string[];
+  apiVersions?: string[];
+  resources?: string[];
+  resourceNames?: string[];
+  scope?: string;
+};
+
+export type GroupVersion = { group: string; version: string };
+
+/** With `yes`, `as` is the version that the request is converted to. */
+export type RuleMatch = Match & { as?: GroupVersion };
+
+export function includes(patterns: string[] | undefined, value: string): boolean {
+  return patterns?.some((pattern) => pattern === '*' || pattern === value) ?? false;
+}
+
+/** `*` covers no subresource, and `pods/*` covers `pods` itself too. */
+export function coversResource(rule: Rule, plural: string, subresource = ''): boolean {
+  return (rule.resources ?? []).some((entry) => {
+    const [resource, sub = ''] = entry.split('/');
+    return (resource === '*' || resource === plural) && (sub === '*' || sub === subresource);
+  });
+}
+
+function resourcePath({ resource, subresource }: AdmissionRequest): string {
+  return subresource ? `${resource.plural}/${subresource}` : resource.plural;
+}
+
+type Test = {
+  holds(rule: Rule, request: AdmissionRequest, as: GroupVersion): boolean;
+  miss(rule: Rule, request: AdmissionRequest): string;
+};
+
+// From the coarsest to the finest, so that the rule that gets furthest gives the most useful reason.
+const TESTS: Test[] = [
+  {
+    holds: (rule, { resource, subresource }, { group }) =>
+      includes(rule.apiGroups, group) && coversResource(rule, resource.plural, subresource),
+    miss: (_, request) => `no rule covers ${resourcePath(request)}`,
+  },
+  {
+    holds: (rule, { operation }) => includes(rule.operations, operation),
+    miss: (rule, request) =>
+      `its rule for ${resourcePath(request)} covers ${rule.operations?.join(', ')}, not ${request.operation}`,
+  },
+  {
+    holds: ({ scope = '*' }, { resource }) => scope === '*' || (scope === 'Namespaced') === resource.namespaced,
+    miss: (rule, request) => `its rule for ${resourcePath(request)} has scope ${rule.scope}`,
+  },
+  {
+    holds: (rule, _, { version }) => includes(rule.apiVersions, version),
+    miss: (rule, request) =>
+      `its rule for ${resourcePath(request)} covers version ${rule.apiVersions?.join(', ')}, not ${request.version}`,
+  },
+  {
+    holds: ({ resourceNames }, { name }) => !resourceNames?.length || resourceNames.includes(name),
+    miss: (rule) => `its rule covers only the names ${rule.resourceNames?.join(', ')}`,
+  },
+];
+
+/** The other versions under which the server stores the same objects. */
+function equivalents({ resource }: AdmissionRequest): GroupVersion[] {
+  if (resource.plural === 'events' && ['', 'events.k8s.io'].includes(resource.group)) {
+    return ['', 'events.k8s.io'].map((group) => ({ group, version: 'v1' }));
+  }
+  return resource.versions.map((version) => ({ group: resource.group, version }));
+}
+
+export function matchRules(rules: Rule[], request: AdmissionRequest, matchPolicy = 'Equivalent'): RuleMatch {
+  const exact = { group: request.resource.group, version: request.version };
+  const firstMiss = (rule: Rule, as: GroupVersion): number => TESTS.findIndex((test) => !test.holds(rule, request, as));
+  const what = `${request.operation} ${resourcePath(request)}`;
+
+  const misses = rules.map((rule) => firstMiss(rule, exact));
+  if (misses.includes(-1)) return { answer: 'yes', reason: `a rule covers ${what}`, as: exact };
+  for (const rule of matchPolicy === 'Exact' ? [] : rules) {
+    const as = equivalents(request).find((other) => firstMiss(rule, other) === -1);
+    if (as) return { answer: 'yes', reason: `a rule covers ${what} as ${apiVersionOf(as)}`, as };
+  }
+
+  const furthest = Math.max(...misses);
+  const nearest = rules[misses.indexOf(furthest)];
+  return { answer: 'no', reason: (nearest && TESTS[furthest]?.miss(nearest, request)) ?? 'it has no rules' };
+}
