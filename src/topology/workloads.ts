@@ -1,0 +1,117 @@
+import { podCreator } from '../admission/requesters.ts';
+import type { AdmissionRequest } from '../model/admission.ts';
+import type { Context } from '../model/check.ts';
+import { found, type Read, seen } from '../model/cluster.ts';
+import { at, numberAt, recordAt } from '../model/json.ts';
+import {
+  DAEMON_SET,
+  DEPLOYMENT,
+  JOB,
+  type Kind,
+  kindOf,
+  POD,
+  type Pod,
+  REPLICA_SET,
+  STATEFUL_SET,
+} from '../model/kinds.ts';
+import { conditionOf, isDeleting, type KubeObject, type LabelSelector } from '../model/object.ts';
+import { controllerOf } from '../model/ref.ts';
+import { requestFor } from './requests.ts';
+
+/** A Deployment, StatefulSet, DaemonSet, ReplicaSet or Job, or anything else with a pod template. */
+export type Workload = KubeObject;
+
+export const WORKLOAD_KINDS: Kind[] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB];
+
+export function templateOf(workload: Workload): Partial<Pick<Pod, 'metadata' | 'spec'>> {
+  const root = workload.kind === 'CronJob' ? ['spec', 'jobTemplate'] : [];
+  return recordAt(workload, ...root, 'spec', 'template');
+}
+
+export type Replicas = { wanted: number; existing: number; ready: number };
+
+export function replicasOf(workload: Workload): Replicas {
+  const status = (field: string): number => numberAt(workload, 'status', field) ?? 0;
+  if (workload.kind === 'DaemonSet') {
+    return {
+      wanted: status('desiredNumberScheduled'),
+      existing: status('currentNumberScheduled'),
+      ready: status('numberReady'),
+    };
+  }
+  if (workload.kind === 'Job') {
+    const ended = ['Complete', 'Failed'].some((type) => conditionOf(workload, type)?.status === 'True');
+    const parallelism = numberAt(workload, 'spec', 'parallelism') ?? 1;
+    const left = (numberAt(workload, 'spec', 'completions') ?? parallelism) - status('succeeded');
+    const wanted = ended || at(workload, 'spec', 'suspend') ? 0 : Math.min(parallelism, left);
+    return { wanted, existing: status('active'), ready: status('ready') };
+  }
+  return {
+    wanted: numberAt(workload, 'spec', 'replicas') ?? 1,
+    existing: status('replicas'),
+    ready: status('readyReplicas'),
+  };
+}
+
+/** The long-running workloads of a namespace. A ReplicaSet counts only if no Deployment owns it. */
+export async function serversIn(context: Context, namespace: string): Promise<Read<Workload[]>> {
+  const kinds: Kind[] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET];
+  const reads = await Promise.all(kinds.map((kind) => context.optional.list(kind, { namespace })));
+  const workloads = reads.flatMap(seen).filter((workload) => controllerOf(workload)?.kind !== 'Deployment');
+  const gap = reads.find((read) => !read.known);
+  return gap ? { ...gap, partial: workloads } : { known: true, value: workloads };
+}
+
+export function podsOf(context: Context, workload: Workload): Promise<Read<Pod[]>> {
+  const labels: LabelSelector = recordAt(workload, 'spec', 'selector');
+  return context.cluster.list(POD, { namespace: workload.metadata.namespace, labels });
+}
+
+/** The Deployment behind a ReplicaSet; otherwise the workload itself. */
+export async function topWorkload(context: Context, workload: Workload): Promise<Workload> {
+  const owner = controllerOf(workload);
+  if (owner?.kind !== 'Deployment') return workload;
+  return found(await context.optional.get(kindOf(owner), owner.name, owner.namespace)) ?? workload;
+}
+
+// Labels that each controller adds to its pods. Their values do not matter to a selector worth having.
+const CONTROLLER_LABELS: Record<string, string[]> = {
+  Deployment: ['pod-template-hash'],
+  DaemonSet: ['controller-revision-hash', 'pod-template-generation'],
+  StatefulSet: ['controller-revision-hash', 'statefulset.kubernetes.io/pod-name', 'apps.kubernetes.io/pod-index'],
+};
+
+const DIRECT_OWNERS: Record<string, string> = { Deployment: 'ReplicaSet', CronJob: 'Job' };
+
+/** The pod that the workload's controller would send to the API server. */
+export function podFrom(workload: Workload): Pod {
+  const { metadata, spec } = templateOf(workload);
+  const { name, namespace, uid = '' } = workload.metadata;
+  const added = Object.fromEntries((CONTROLLER_LABELS[workload.kind] ?? []).map((label) => [label, '0']));
+  const kind = DIRECT_OWNERS[workload.kind] ?? workload.kind;
+  const ownerName = kind === workload.kind ? name : `${name}-0`;
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: workload.kind === 'StatefulSet' ? `${name}-0` : '',
+      generateName: `${ownerName}-`,
+      namespace,
+      labels: { ...added, ...metadata?.labels },
+      annotations: metadata?.annotations,
+      ownerReferences: [{ apiVersion: workload.apiVersion, kind, name: ownerName, uid, controller: true }],
+    },
+    spec: { containers: [], serviceAccountName: 'default', ...spec },
+  };
+}
+
+export function podRequestOf(context: Context, workload: Workload): Promise<AdmissionRequest | undefined> {
+  return requestFor(context, 'CREATE', podFrom(workload), { requester: podCreator(workload.kind) });
+}
+
+/** Whether its controller may be trying to create a pod. During a rollout the old pods still count as existing. */
+export function wantsPods(workload: Workload): boolean {
+  if (isDeleting(workload)) return false;
+  const { wanted, existing } = replicasOf(workload);
+  return existing < wanted || conditionOf(workload, 'ReplicaFailure')?.status === 'True';
+}
