@@ -1,0 +1,97 @@
+import type { Check, Skipped } from '../model/check.ts';
+import { sortBy, uniqueBy } from '../model/collections.ts';
+import type { Finding } from '../model/finding.ts';
+import { namespaceOf } from '../model/ref.ts';
+import { wildcardMatch } from '../model/wildcard.ts';
+import { fold, inReportOrder, toFinding } from './fold.ts';
+import { annotatedAway, type Selector, selectsFinding } from './selection.ts';
+import type { Outcome, Session } from './session.ts';
+
+export type Plan = {
+  /** Every check, causes before symptoms. Those of engines that the cluster lacks are left out here. */
+  checks: Check[];
+  /** The checks that the command asks for. Others run only to find the cause of what these find. */
+  wanted?: (check: Check) => boolean;
+  only?: Selector[];
+  ignore?: Selector[];
+};
+
+export type Diagnosis = { findings: Finding[]; ignored: Finding[]; skipped: Skipped[] };
+
+export async function diagnose(session: Session, plan: Plan): Promise<Diagnosis> {
+  const { wanted = () => true, only = [], ignore = [] } = plan;
+  const absent = session.knownEngines
+    .filter((engine) => !session.engines.includes(engine))
+    .flatMap(({ checks }) => checks);
+  const available = plan.checks.filter((check) => !absent.includes(check));
+  const chosen = (check: Check): boolean =>
+    only.length === 0 || only.some((selector) => 'id' in selector || wildcardMatch(selector.check, check.name));
+  const asked = new Set(available.filter((check) => wanted(check) && chosen(check)).map(({ name }) => name));
+
+  const outcomes = await runWithCauses(session, available, asked);
+  const drafted = available.flatMap((check) => outcomes.get(check)?.value ?? []);
+  const isAsked = (finding: Finding): boolean =>
+    [finding, ...finding.symptoms].some(
+      (part) => asked.has(part.check) && (only.length === 0 || only.some((selector) => selectsFinding(selector, part))),
+    );
+  const { namespace } = session.options;
+  const roots = fold(drafted)
+    .filter(isAsked)
+    .flatMap((finding) => (namespace ? within(finding, namespace) : [finding]));
+
+  const doubters = available
+    .filter((check) => check.castsDoubt && outcomes.get(check)?.value.length)
+    .map(({ name }) => name);
+  const doubted = (finding: Finding): Finding =>
+    doubters.length > 0 && !doubters.includes(finding.check) ? { ...finding, confidence: 'likely' } : finding;
+
+  const annotated = await annotatedAway(session.cluster, roots);
+  const isIgnored = (finding: Finding): boolean =>
+    annotated.has(finding) || ignore.some((selector) => selectsFinding(selector, finding));
+  const isSilenced = (name: string): boolean =>
+    ignore.some((selector) => 'check' in selector && !selector.subject && wildcardMatch(selector.check, name));
+  const skipped = [...outcomes.values()]
+    .flatMap((outcome) => outcome.skipped)
+    .filter(({ check }) => !isSilenced(check))
+    .map((entry) => ({ ...entry, required: entry.required && asked.has(entry.check) }));
+
+  return {
+    findings: inReportOrder(roots.filter((finding) => !isIgnored(finding)).map(doubted)),
+    ignored: inReportOrder(roots.filter(isIgnored)),
+    skipped: inSkippedOrder(skipped),
+  };
+}
+
+export function inSkippedOrder(skipped: Skipped[]): Skipped[] {
+  const key = ({ check, reason, required }: Skipped): string => `${Number(!required)} ${check} ${reason}`;
+  return sortBy(uniqueBy(skipped, key), key);
+}
+
+/** Runs the checks that were asked for, then any that could explain what those found, and so on. */
+async function runWithCauses(
+  session: Session,
+  checks: Check[],
+  asked: Set<string>,
+): Promise<Map<Check, Outcome<Finding[]>>> {
+  const outcomes = new Map<Check, Outcome<Finding[]>>();
+  const run = async (check: Check): Promise<void> => {
+    const { value, skipped } = await session.attempt(check.name, (context) => check.run(context), []);
+    const findings = inReportOrder(value.map((draft) => toFinding(check.name, draft)));
+    outcomes.set(check, { value: uniqueBy(findings, ({ id }) => id), skipped });
+  };
+  for (let due = checks.filter(({ name }) => asked.has(name)); due.length > 0; ) {
+    await Promise.all(due.map(run));
+    const troubles = [...outcomes.values()].flatMap(({ value }) => value).flatMap(({ causedBy = [] }) => causedBy);
+    const types = new Set(troubles.map((trouble) => trouble.split(':')[0]));
+    due = checks.filter((check) => !outcomes.has(check) && check.explains?.some((type) => types.has(type)));
+  }
+  return outcomes;
+}
+
+/** The finding as it concerns one namespace, or nothing if it does not. */
+function within(finding: Finding, namespace: string): Finding[] {
+  const isThere = [finding.subject, ...finding.affected].some((ref) => namespaceOf(ref) === namespace);
+  if (!isThere && !finding.reaches?.(namespace)) return [];
+  const affected = finding.affected.filter((ref) => (namespaceOf(ref) ?? namespace) === namespace);
+  return [{ ...finding, affected, affectedCount: finding.affectedCount - (finding.affected.length - affected.length) }];
+}

@@ -1,0 +1,72 @@
+import { createHash } from 'node:crypto';
+import { compareText, groupBy, sortBy, uniqueBy } from '../model/collections.ts';
+import { type Draft, type Finding, SEVERITIES, type Severity } from '../model/finding.ts';
+import { refKey } from '../model/ref.ts';
+
+export function toFinding(check: string, { identity, ...draft }: Draft): Finding {
+  const id = createHash('sha256')
+    .update(`${check}\n${identity ?? refKey(draft.subject)}`)
+    .digest('hex')
+    .slice(0, 8);
+  const affected = sortBy(uniqueBy(draft.affected, refKey), refKey);
+  return { ...draft, id, check, affected, affectedCount: draft.affectedCount ?? affected.length, symptoms: [] };
+}
+
+export function rank(severity: Severity): number {
+  return SEVERITIES.indexOf(severity);
+}
+
+export function inReportOrder(findings: Finding[]): Finding[] {
+  return findings.toSorted(
+    (a, b) => rank(a.severity) - rank(b.severity) || b.affectedCount - a.affectedCount || compareText(a.id, b.id),
+  );
+}
+
+/** Leaves only root causes. Where findings explain each other, the one that comes first is the root. */
+export function fold(findings: Finding[]): Finding[] {
+  const explanations = findings.flatMap((finding) => (finding.explains ?? []).map((trouble) => ({ trouble, finding })));
+  const explainers = groupBy(explanations, ({ trouble }) => trouble);
+  const causes = new Map<Finding, Finding[]>();
+  const ancestry = (finding: Finding): Set<Finding> => {
+    const line = new Set([finding]);
+    for (const member of line) for (const cause of causes.get(member) ?? []) line.add(cause);
+    return line;
+  };
+
+  for (const finding of findings.toReversed()) {
+    const candidates = new Set(
+      (finding.causedBy ?? []).flatMap((trouble) => explainers.get(trouble) ?? []).map((entry) => entry.finding),
+    );
+    causes.set(
+      finding,
+      [...candidates].filter((candidate) => !ancestry(candidate).has(finding)),
+    );
+  }
+
+  const symptoms = new Map<Finding, Finding[]>(
+    findings.filter((finding) => !causes.get(finding)?.length).map((root) => [root, []]),
+  );
+  for (const finding of findings) {
+    for (const cause of ancestry(finding)) if (cause !== finding) symptoms.get(cause)?.push(finding);
+  }
+  return Array.from(symptoms, ([root, folded]) => absorb(root, folded));
+}
+
+function absorb(root: Finding, symptoms: Finding[]): Finding {
+  if (symptoms.length === 0) return root;
+  const all = [root, ...symptoms];
+  const victims = symptoms.flatMap(({ subject, affected }) => [subject, ...affected]);
+  const others = victims.filter((ref) => refKey(ref) !== refKey(root.subject));
+  const affected = sortBy(uniqueBy([...root.affected, ...others], refKey), refKey);
+  const unread = Math.max(...all.map((finding) => finding.affectedCount - finding.affected.length));
+  return {
+    ...root,
+    severity: SEVERITIES.find((severity) => all.some((finding) => finding.severity === severity)) ?? root.severity,
+    impact: all.find(({ impact }) => impact)?.impact,
+    affected,
+    affectedCount: affected.length + unread,
+    reaches: (namespace) => all.some((finding) => finding.reaches?.(namespace)),
+    explains: all.flatMap((finding) => finding.explains ?? []),
+    symptoms: symptoms.map(({ id, check, summary, subject }) => ({ id, check, summary, subject })),
+  };
+}

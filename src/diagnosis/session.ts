@@ -1,0 +1,95 @@
+import type { Analysis, Context, Options, Skipped } from '../model/check.ts';
+import type { Cluster, Prober, Read } from '../model/cluster.ts';
+import type { Engine } from '../model/engine.ts';
+import { messageOf } from '../model/errors.ts';
+
+export type Setting = { cluster: Cluster; engines: Engine[]; options: Options; prober?: Prober };
+
+/** Reason, and whether it makes the run incomplete. */
+type Gaps = Map<string, boolean>;
+
+export type Outcome<T> = { value: T; skipped: Skipped[] };
+
+/** One look at a cluster: it shares analyses between checks, and tells what each could not read. */
+export class Session {
+  readonly cluster: Cluster;
+  readonly options: Options;
+  /** The engines that this cluster has. */
+  readonly engines: Engine[];
+  readonly knownEngines: Engine[];
+  private readonly prober?: Prober;
+  private readonly analyses = new Map<unknown, Map<string, { result: Promise<unknown>; gaps: Gaps }>>();
+
+  constructor({ cluster, engines, options, prober }: Setting) {
+    const groups = new Set([...cluster.discovery.resources, ...cluster.discovery.failed].map(({ group }) => group));
+    this.cluster = cluster;
+    this.options = options;
+    this.prober = prober;
+    this.knownEngines = engines;
+    this.engines = engines.filter((engine) => engine.groups.some((group) => groups.has(group)));
+  }
+
+  /** If `work` throws, that is reported as a gap and the answer is `fallback`: one bad object must not end the run. */
+  async attempt<T>(name: string, work: Analysis<T>, fallback: T): Promise<Outcome<T>> {
+    const gaps: Gaps = new Map();
+    let value = fallback;
+    try {
+      value = await work(this.contextFor(gaps));
+    } catch (error) {
+      gaps.set(`${CRASH}${messageOf(error)}`, true);
+    }
+    return { value, skipped: Array.from(gaps, ([reason, required]) => ({ check: name, reason, required })) };
+  }
+
+  private contextFor(gaps: Gaps): Context {
+    const skip = (reason: string, required: boolean): void =>
+      void gaps.set(reason, required || (gaps.get(reason) ?? false));
+    return {
+      cluster: reporting(this.cluster, (reason) => skip(reason, true)),
+      optional: this.cluster,
+      options: this.options,
+      engines: this.engines,
+      knownEngines: this.knownEngines,
+      prober: this.prober,
+      skip,
+      derive: async (analysis, ...args) => {
+        const shared = this.start(analysis, args);
+        const result = await shared.result;
+        for (const [reason, required] of shared.gaps) skip(reason, required);
+        return result;
+      },
+    };
+  }
+
+  private start<T, Args extends string[]>(analysis: Analysis<T, Args>, args: Args): { result: Promise<T>; gaps: Gaps } {
+    const runs = this.analyses.get(analysis) ?? new Map();
+    this.analyses.set(analysis, runs);
+    const key = JSON.stringify(args);
+    if (!runs.has(key)) {
+      const gaps: Gaps = new Map();
+      runs.set(key, { result: analysis(this.contextFor(gaps), ...args), gaps });
+    }
+    return runs.get(key);
+  }
+}
+
+export const CRASH = 'stopped by a bug in policy-doctor: ';
+
+function reporting(cluster: Cluster, report: (reason: string) => void): Cluster {
+  const watched = async <T>(answer: Promise<Read<T>>): Promise<Read<T>> => {
+    const read = await answer;
+    if (!read.known) report(read.reason);
+    return read;
+  };
+  return {
+    origin: cluster.origin,
+    source: cluster.source,
+    now: cluster.now,
+    discovery: cluster.discovery,
+    list: (...args) => watched(cluster.list(...args)),
+    get: (...args) => watched(cluster.get(...args)),
+    scan: (...args) => watched(cluster.scan(...args)),
+    sample: (...args) => watched(cluster.sample(...args)),
+    allows: (...args) => watched(cluster.allows(...args)),
+  };
+}
