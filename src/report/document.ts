@@ -1,0 +1,85 @@
+import { dump } from 'js-yaml';
+import type { Skipped } from '../model/check.ts';
+import type { Source } from '../model/cluster.ts';
+import type { Finding } from '../model/finding.ts';
+import type { DeletionRow, PolicyRow, WebhookRow } from '../model/tables.ts';
+import { escapeUnprintable } from './inert.ts';
+import { commandsOf, type Invocation } from './kubectl.ts';
+
+export const API_VERSION = 'policy-doctor/v1';
+
+export type Tables = { policies?: PolicyRow[]; webhooks?: WebhookRow[]; deletions?: DeletionRow[] };
+
+/** What `why` adds: its answer in a sentence, and what it examined to reach it. */
+export type Answer = { verdict: string; lookedAt: string[] };
+
+/** Everything that one run has to say, before it is rendered. */
+export type Report = Tables & {
+  source: Source;
+  findings: Finding[];
+  ignored: Finding[];
+  skipped: Skipped[];
+  answer?: Answer;
+  /** For people only: `41 nodes, 1 not ready`. */
+  overview: string[];
+  /** The table that text output shows. */
+  shown?: keyof Tables;
+};
+
+function findingDocument(finding: Finding, invocation: Invocation): object {
+  const { id, check, severity, confidence, summary, cause, subject, since, evidence, impact, affected, affectedCount } =
+    finding;
+  const fixes = finding.fixes.map((fix) => {
+    const { title, safety, cost, reversible, lasting, revertedBy } = fix;
+    return { title, safety, cost, reversible, commands: commandsOf(fix, invocation), lasting, revertedBy };
+  });
+  const runbook = `kubectl policy-doctor explain ${check}`;
+  const { symptoms } = finding;
+  return {
+    id,
+    check,
+    severity,
+    confidence,
+    summary,
+    cause,
+    subject,
+    since,
+    evidence,
+    impact,
+    affected,
+    affectedCount,
+    symptoms,
+    fixes,
+    runbook,
+  };
+}
+
+/** The fixed interface for scripts. */
+export function reportDocument(report: Report, invocation: Invocation): object {
+  const { source, skipped, answer, policies, webhooks, deletions } = report;
+  return {
+    apiVersion: API_VERSION,
+    kind: 'Report',
+    source,
+    answer,
+    findings: report.findings.map((finding) => findingDocument(finding, invocation)),
+    ignored: report.ignored.map(({ id, check, severity, summary, subject }) => ({
+      id,
+      check,
+      severity,
+      summary,
+      subject,
+    })),
+    skipped,
+    policies,
+    webhooks,
+    deletions,
+  };
+}
+
+export function serialize(document: object, format: 'json' | 'yaml'): string {
+  const json = JSON.stringify(document, null, 2);
+  if (format === 'yaml') return dump(JSON.parse(json), { lineWidth: -1 });
+  // JSON leaves DEL, the C1 controls and the bidirectional marks as they are.
+  return `${json.replace(/[\u007f-\uffff]+/g, escapeUnprintable)}\n`;
+}

@@ -1,0 +1,54 @@
+import { type Change, type Fix, operationsOf, WAKE_ANNOTATION } from '../model/fix.ts';
+import { groupOf, type Ref, versionOf } from '../model/ref.ts';
+import { escapeUnprintable, shellWord } from './inert.ts';
+
+/** Shell-quoted flags that a printed command must repeat to act as this run did. */
+export type Invocation = {
+  /** For kubectl and for this program: the context, and how it was reached. */
+  connection: string[];
+  /** For this program alone, such as `--probe`. */
+  diagnosis: string[];
+  /** False for saved files, where `fix` cannot run. */
+  canFix: boolean;
+};
+
+export function kubectlCommand(args: string[], { connection }: Invocation): string {
+  const [verb = '', ...rest] = args.map(shellWord);
+  // After the verb, so that the line starts with what it does; before the rest, which may hold `--`.
+  return ['kubectl', verb, ...connection, ...rest].join(' ');
+}
+
+export function doctorCommand(args: string[], { connection, diagnosis }: Invocation): string {
+  return ['kubectl policy-doctor', ...args.map(shellWord), ...diagnosis, ...connection].join(' ');
+}
+
+/** `TYPE/NAME [-n NAMESPACE]`. A patch's paths belong to one version, so any but v1 is named. */
+export function objectArguments({ apiVersion, kind, namespace, name }: Ref): string[] {
+  const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
+  const type = [kind.toLowerCase(), group && version !== 'v1' && version, group].filter(Boolean).join('.');
+  return [`${type}/${name}`, ...(namespace ? ['-n', namespace] : [])];
+}
+
+export function changeCommand(change: Change, invocation: Invocation): string {
+  const object = objectArguments(change.target);
+  const json = (value: unknown): string => escapeUnprintable(JSON.stringify(value));
+  switch (change.type) {
+    case 'patch':
+    case 'remove-finalizers':
+      return kubectlCommand(['patch', ...object, '--type=json', '-p', json(operationsOf(change))], invocation);
+    case 'delete':
+      return kubectlCommand(['delete', ...object, '--wait=false'], invocation);
+    case 'create':
+      return `printf '%s' ${shellWord(json(change.object))} | ${kubectlCommand(['create', '-f', '-'], invocation)}`;
+    case 'wake':
+      // A new value each time: writing the same one again would wake nothing.
+      return `${kubectlCommand(['annotate', ...object, '--overwrite'], invocation)} "${WAKE_ANNOTATION}=$(date +%s)"`;
+  }
+}
+
+export function commandsOf(fix: Fix, invocation: Invocation): string[] {
+  return [
+    ...fix.changes.map((change) => changeCommand(change, invocation)),
+    ...(fix.steps ?? []).map((args) => kubectlCommand(args, invocation)),
+  ];
+}

@@ -1,0 +1,74 @@
+import type { Finding } from '../model/finding.ts';
+import type { Fix } from '../model/fix.ts';
+import type { Report } from './document.ts';
+import { gridOf } from './grids.ts';
+import { markdownBlock, markdownText } from './inert.ts';
+import { commandsOf, type Invocation } from './kubectl.ts';
+import type { Row } from './layout.ts';
+import { byline, gaps, headline, safetyOf, tally, victims } from './phrases.ts';
+
+const MOST_ROWS = 100;
+
+/** For an incident ticket. */
+export function renderMarkdown(report: Report, invocation: Invocation): string {
+  const grid = gridOf(report, false);
+  const reasons = gaps(report.skipped, Infinity);
+  return markdownDocument([
+    [`# policy-doctor: ${markdownText(headline(report.source))}`],
+    [markdownText(`Observed at ${[report.source.observedAt, ...report.overview].join('; ')}. ${tally(report)}`)],
+    ...(report.answer ? [[markdownText(report.answer.verdict)], bullets(report.answer.lookedAt)] : []),
+    grid?.rows.length ? markdownTable([...grid.headings, grid.noteHeading], grid.rows) : [],
+    ...report.findings.flatMap((finding) => findingBlocks(finding, report, invocation)),
+    ...(reasons.length > 0 ? [['## Not checked'], bullets(reasons)] : []),
+  ]);
+}
+
+export function markdownDocument(blocks: string[][]): string {
+  return `${blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n')}\n`;
+}
+
+export function markdownTable(headings: string[], rows: Row[]): string[] {
+  const line = (cells: string[]): string => `| ${cells.join(' | ')} |`;
+  const texts = ({ cells, notes }: Row): string[] => [
+    ...cells.map((cell) => (typeof cell === 'string' ? cell : cell.text)),
+    notes.join('; '),
+  ];
+  const more = rows.length > MOST_ROWS ? ['', `… and ${rows.length - MOST_ROWS} more rows.`] : [];
+  return [
+    line(headings),
+    line(headings.map(() => '---')),
+    ...rows.slice(0, MOST_ROWS).map((row) => line(texts(row).map(markdownText))),
+    ...more,
+  ];
+}
+
+function bullets(lines: string[]): string[] {
+  return lines.map((line) => `- ${markdownText(line)}`);
+}
+
+function labelled(label: string, text: string | undefined): string[] {
+  return text ? [`**${label}:** ${markdownText(text)}`] : [];
+}
+
+function findingBlocks(finding: Finding, report: Report, invocation: Invocation): string[][] {
+  return [
+    [`## ${finding.severity.toUpperCase()}: ${markdownText(finding.summary)}`],
+    [`${markdownText(byline(finding, report.source))}. Runbook: \`kubectl policy-doctor explain ${finding.check}\``],
+    finding.evidence.map(({ note }, index) => `${index + 1}. ${markdownText(note)}`),
+    labelled('Cause', finding.cause),
+    labelled('Affects', victims(finding, 20)),
+    ...finding.fixes.flatMap((fix, index) => fixBlocks(fix, index + 1, invocation)),
+  ];
+}
+
+function fixBlocks(fix: Fix, option: number, invocation: Invocation): string[][] {
+  const commands = commandsOf(fix, invocation);
+  return [
+    labelled(`Fix ${option} (${safetyOf(fix)})`, [fix.title, fix.cost].filter(Boolean).join(' ')),
+    commands.length > 0 ? markdownBlock(commands, 'sh') : [],
+    labelled('Lasting', fix.lasting),
+  ];
+}

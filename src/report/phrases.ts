@@ -1,0 +1,56 @@
+// Sentences that the terminal and Markdown share.
+import type { Skipped } from '../model/check.ts';
+import type { Source } from '../model/cluster.ts';
+import { groupBy, unique } from '../model/collections.ts';
+import type { Finding, Severity } from '../model/finding.ts';
+import type { Fix } from '../model/fix.ts';
+import { qualifiedName } from '../model/ref.ts';
+import { ageOf, formatDuration } from '../model/time.ts';
+import { counted, listed } from '../model/wording.ts';
+import type { Report } from './document.ts';
+
+export function headline({ context, server, version }: Source, overview: string[] = []): string {
+  const place = `${context ?? server ?? 'saved objects'}${version ? ` (${version})` : ''}`;
+  return overview.length > 0 ? `${place}: ${overview.join('; ')}` : place;
+}
+
+export function byline({ check, confidence, id, since }: Finding, { observedAt }: Source): string {
+  const age = ageOf(since, new Date(observedAt));
+  return `${check}, ${confidence}, id ${id}${age >= 0 ? `, for ${formatDuration(age)}` : ''}`;
+}
+
+/** `every new pod in shop; Deployment shop/cart; 40 Pods (shop/a, shop/b, +38)`. */
+export function victims({ impact, affected, affectedCount }: Finding, most: number): string {
+  const groups = Array.from(
+    groupBy(affected, ({ kind }) => kind),
+    ([kind, refs]) => {
+      const names = listed(refs.map(qualifiedName), most);
+      return refs.length === 1 ? `${kind} ${names}` : `${counted(refs.length, kind)} (${names})`;
+    },
+  );
+  const unread = affectedCount - affected.length;
+  return [impact, ...groups, unread > 0 && `${unread.toLocaleString('en-US')} more`].filter(Boolean).join('; ');
+}
+
+export function safetyOf({ safety, reversible }: Fix): string {
+  return safety === 'manual' ? 'manual' : `${safety}, ${reversible ? 'can' : 'cannot'} be undone`;
+}
+
+export function tally({ findings, ignored, skipped }: Report): string {
+  const count = (severity: Severity): number => findings.filter((finding) => finding.severity === severity).length;
+  const extra = ignored.length > 0 ? ` ${ignored.length} ignored.` : '';
+  if (findings.length > 0) {
+    return `${count('critical')} critical, ${counted(count('warning'), 'warning')}, ${counted(count('info'), 'hint')}.${extra}`;
+  }
+  return `${skipped.some(({ required }) => required) ? 'No findings in what could be checked.' : 'No findings.'}${extra}`;
+}
+
+/** One line per reason, with the checks that it held back. */
+export function gaps(skipped: Skipped[], most: number): string[] {
+  return Array.from(
+    groupBy(skipped, ({ reason }) => reason),
+    ([reason, entries]) => {
+      return `${reason} (${listed(unique(entries.map(({ check }) => check)), most)})`;
+    },
+  );
+}
