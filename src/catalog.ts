@@ -1,0 +1,22 @@
+import { FINALIZER_CHECKS } from './checks/finalizers/index.ts';
+import { POLICY_CHECKS } from './checks/policies/index.ts';
+import { WEBHOOK_CHECKS } from './checks/webhooks/index.ts';
+import { WORKLOAD_CHECKS } from './checks/workloads/index.ts';
+import { gatekeeper } from './engines/gatekeeper/index.ts';
+import { kubewarden } from './engines/kubewarden/index.ts';
+import { kyverno } from './engines/kyverno/index.ts';
+import { runtimeEnforcer } from './engines/runtime-enforcer/index.ts';
+import { securityProfiles } from './engines/security-profiles/index.ts';
+import type { Check } from './model/check.ts';
+import type { Engine } from './model/engine.ts';
+
+export const ENGINES: Engine[] = [kyverno, gatekeeper, kubewarden, runtimeEnforcer, securityProfiles];
+
+/** Causes before symptoms: where two findings explain each other, the earlier one is the root. */
+export const CHECKS: Check[] = [
+  ...WEBHOOK_CHECKS,
+  ...POLICY_CHECKS,
+  ...ENGINES.flatMap((engine) => engine.checks),
+  ...FINALIZER_CHECKS,
+  ...WORKLOAD_CHECKS,
+];

@@ -1,0 +1,3 @@
+import type { Check } from '../../model/check.ts';
+
+export const WEBHOOK_CHECKS: Check[] = [];

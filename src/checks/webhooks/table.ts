@@ -1,0 +1,33 @@
+import type { Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { collect } from '../../model/collections.ts';
+import { qualifiedName, refOf } from '../../model/ref.ts';
+import type { WebhookRow } from '../../model/tables.ts';
+import { backendOf } from '../../topology/backend.ts';
+import { allWebhooks, describeRules, reachOf } from '../../topology/webhooks.ts';
+
+export async function webhookRows(context: Context): Promise<WebhookRow[]> {
+  const { namespace } = context.options;
+  return collect(await allWebhooks(context), async (webhook) => {
+    if (namespace && !(await reachOf(context, [webhook])).includes(namespace)) return [];
+    const backend = await backendOf(context, webhook);
+    const row: WebhookRow = {
+      object: refOf(webhook.configuration),
+      name: webhook.name,
+      type: webhook.type,
+      intercepts: describeRules(webhook.spec.rules),
+      failurePolicy: webhook.failsClosed ? 'Fail' : 'Ignore',
+      timeoutSeconds: webhook.timeoutSeconds,
+      backend: backend ? qualifiedName(backend.ref) : hostOf(webhook),
+      health: backend?.health ?? 'external',
+      reason: backend?.reason ?? 'called by URL; only --probe can test it',
+    };
+    return [row];
+  });
+}
+
+/** A URL's path may hold a token, so only its host is ever shown. */
+export function hostOf({ spec }: Webhook): string {
+  const url = spec.clientConfig.url ?? '';
+  return URL.canParse(url) ? new URL(url).host : 'an invalid URL';
+}

@@ -1,0 +1,10 @@
+import { Finalizers } from './finalizers.ts';
+import { Status } from './status.ts';
+import { Webhooks } from './webhooks.ts';
+
+/** In the order of the help. With no name, the command is `Scan`. */
+export const COMMANDS = {
+  status: Status,
+  webhooks: Webhooks,
+  finalizers: Finalizers,
+};

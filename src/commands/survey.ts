@@ -1,0 +1,65 @@
+import { deletionRows } from '../checks/finalizers/index.ts';
+import { policyRows } from '../checks/policies/index.ts';
+import { webhookRows } from '../checks/webhooks/table.ts';
+import { diagnose, inSkippedOrder, type Plan } from '../diagnosis/diagnose.ts';
+import type { Outcome, Session } from '../diagnosis/session.ts';
+import type { Analysis, Area, Context } from '../model/check.ts';
+import { collect, sortBy } from '../model/collections.ts';
+import { NODE } from '../model/kinds.ts';
+import { isReady } from '../model/object.ts';
+import { refKey } from '../model/ref.ts';
+import type { PolicyRow } from '../model/tables.ts';
+import { counted } from '../model/wording.ts';
+import type { Report, Tables } from '../report/document.ts';
+
+const TABLE_OF: Record<Area, keyof Tables> = { status: 'policies', webhooks: 'webhooks', finalizers: 'deletions' };
+
+/** The findings and tables of one area, or of all. */
+export async function survey(session: Session, plan: Plan, area?: Area): Promise<Report> {
+  // With --check, a table would make reads that the user did not ask for.
+  const table = async <Row>(own: Area, rows: Analysis<Row[]>): Promise<Outcome<Row[]> | undefined> =>
+    area === own || (!area && !plan.only?.length) ? session.attempt(own, rows, []) : undefined;
+  const [diagnosis, policies, webhooks, deletions] = await Promise.all([
+    diagnose(session, { ...plan, wanted: (check) => !area || check.areas.includes(area) }),
+    table('status', allPolicyRows),
+    table('webhooks', webhookRows),
+    table('finalizers', deletionRows),
+  ]);
+
+  const told = new Set(diagnosis.skipped.filter(({ required }) => required).map(({ reason }) => reason));
+  const tableGaps = [policies, webhooks, deletions]
+    .flatMap((outcome) => outcome?.skipped ?? [])
+    .filter(({ reason }) => !told.has(reason));
+  const tables = { policies: policies?.value, webhooks: webhooks?.value, deletions: deletions?.value };
+  return {
+    source: session.cluster.source,
+    ...diagnosis,
+    ...tables,
+    skipped: inSkippedOrder([...diagnosis.skipped, ...tableGaps]),
+    overview: await overviewOf(session, tables),
+    shown: area && TABLE_OF[area],
+  };
+}
+
+export async function allPolicyRows(context: Context): Promise<PolicyRow[]> {
+  const sources = [policyRows, ...context.engines.flatMap((engine) => engine.policies ?? [])];
+  const { namespace } = context.options;
+  const rows = (await collect(sources, (source) => source(context))).filter(
+    ({ object }) => !namespace || (object.namespace ?? namespace) === namespace,
+  );
+  return sortBy(rows, ({ object }) => refKey(object));
+}
+
+async function overviewOf({ cluster, options }: Session, { policies, webhooks, deletions }: Tables): Promise<string[]> {
+  // Nodes matter to policies; the other tables are not worth a list that grows with the cluster.
+  const nodes = policies && (await cluster.list(NODE));
+  const unready = nodes?.known ? nodes.value.filter((node) => !isReady(node)).length : 0;
+  const parts = [
+    options.namespace && `namespace ${options.namespace}`,
+    nodes?.known && `${counted(nodes.value.length, 'node')}${unready > 0 ? `, ${unready} not ready` : ''}`,
+    webhooks?.length && counted(webhooks.length, 'webhook'),
+    policies?.length && counted(policies.length, 'policy'),
+    deletions?.length && counted(deletions.length, 'stuck deletion'),
+  ];
+  return parts.filter((part) => typeof part === 'string');
+}

@@ -1,0 +1,49 @@
+import type { Ora } from 'ora';
+import { plain } from '../report/inert.ts';
+import type { Screen } from '../report/layout.ts';
+
+// Longer lines are hard to read, however wide the window.
+const WIDEST = 120;
+
+export function screenOf(format: string, stream: NodeJS.WriteStream = process.stdout): Screen {
+  const { NO_COLOR, TERM } = process.env;
+  return {
+    width: stream.isTTY && stream.columns > 0 ? Math.min(stream.columns, WIDEST) : 80,
+    colour: Boolean(stream.isTTY) && !NO_COLOR && TERM !== 'dumb',
+    wide: format === 'wide',
+  };
+}
+
+/** A spinner on stderr, and only on a terminal. */
+export class Progress {
+  private readonly spinner?: Ora;
+
+  private constructor(spinner?: Ora) {
+    this.spinner = spinner;
+  }
+
+  static async create(): Promise<Progress> {
+    if (!process.stderr.isTTY || process.env.TERM === 'dumb') return new Progress();
+    const { default: ora } = await import('ora');
+    // Stdin is left alone: a credential plugin or a prompt may need it.
+    return new Progress(
+      ora({ stream: process.stderr, discardStdin: false, color: process.env.NO_COLOR ? false : 'cyan' }),
+    );
+  }
+
+  show(text: string): void {
+    if (!this.spinner) return;
+    this.spinner.text = plain(text);
+    if (!this.spinner.isSpinning) this.spinner.start();
+  }
+
+  stop(): void {
+    if (this.spinner?.isSpinning) this.spinner.stop();
+  }
+
+  /** A line that stays, on stderr whether or not that is a terminal. */
+  announce(text: string): void {
+    this.stop();
+    process.stderr.write(`${plain(text)}\n`);
+  }
+}
