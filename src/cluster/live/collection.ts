@@ -3,12 +3,15 @@ import { sortBy } from '../../model/collections.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { type Fault, unexpected, unknownOf } from './http/fault.ts';
 import type { Reader } from './http/reader.ts';
+import type { Fetched } from './http/retry.ts';
 import { ListCache, queryKey } from './list-cache.ts';
+import { once } from './memo.ts';
 import { objectFrom } from './objects.ts';
-import { type Listing, readPage, readVersion, visitPages } from './pages.ts';
-import { isPossibleName, objectPath, resourceName } from './paths.ts';
+import { type Listing, readPage, subjectOf, visitPages } from './pages.ts';
+import { collectionPath, isPossibleName, objectPath, resourceName } from './paths.ts';
+import { SharedScans } from './shared-scans.ts';
 
-export type Sample = { total: number; objects: KubeObject[] };
+type Sample = { total: number; objects: KubeObject[] };
 
 export type Reading = {
   reader: Reader;
@@ -24,6 +27,7 @@ export class Collection {
   readonly #resource: Resource;
   readonly #reading: Reading;
   readonly #fetched = new ListCache();
+  readonly #scans = new SharedScans((query, visit) => this.#stream(query, visit));
   readonly #lists = new Map<string, Promise<Read<KubeObject[]>>>();
   readonly #objects = new Map<string, Promise<Read<KubeObject | undefined>>>();
   readonly #samples = new Map<string, Promise<Read<Sample>>>();
@@ -49,28 +53,15 @@ export class Collection {
     const query = this.#scoped(asked);
     const objects = await this.#fetched.select(query);
     for (const object of objects ?? []) visit(object);
-    return (objects ? undefined : await this.#stream(query, visit)) ?? known(undefined);
+    return (objects ? undefined : await this.#scans.run(query, visit)) ?? known(undefined);
   }
 
   get(name: string, inNamespace: string | undefined): Promise<Read<KubeObject | undefined>> {
     const query = this.#scoped({ namespace: inNamespace, fields: { 'metadata.name': name } });
     return once(this.#objects, queryKey(query), async () => {
-      const read = async (version: string): Promise<{ object: Read<KubeObject | undefined>; fault?: Fault }> => {
-        const path = objectPath(this.#resource, version, name, query.namespace);
-        if (!path) return { object: known(undefined) };
-        const result = await readVersion(this.#listing(query, version), path);
-        return { object: objectFrom(result, this.#resource, version), fault: result.ok ? undefined : result };
-      };
-      const isAddressable = query.namespace !== undefined || !this.#resource.namespaced;
+      const isAddressable = objectPath(this.#resource, this.#resource.version, name, query.namespace) !== undefined;
       const listed = isAddressable ? await this.#fetched.select(query) : [];
-      if (listed) return known(listed[0]);
-      const { object, fault } = await read(this.#resource.version);
-      if (object.known || !fault) return object;
-      for (const version of this.#versionsToTry(fault)) {
-        const other = (await read(version)).object;
-        if (other.known) return { ...object, partial: other.value };
-      }
-      return object;
+      return listed ? known(listed[0]) : this.#fetchObject(name, query.namespace);
     });
   }
 
@@ -94,6 +85,22 @@ export class Collection {
     const gap = await this.#stream(query, (object) => objects.push(object));
     if (!gap) return known(sorted(objects));
     return objects.length > 0 ? { ...gap, partial: sorted(objects) } : gap;
+  }
+
+  async #fetchObject(name: string, namespace: string | undefined): Promise<Read<KubeObject | undefined>> {
+    const resource = this.#resource;
+    const fetch = (version: string): Promise<Fetched> =>
+      this.#reading.reader.read(subjectOf(resource, version), {
+        path: `${collectionPath(resource, version, namespace)}/${encodeURIComponent(name)}`,
+      });
+    const result = await fetch(resource.version);
+    const read = objectFrom(result, resource, resource.version);
+    if (read.known || result.ok) return read;
+    for (const version of this.#versionsToTry(result)) {
+      const other = objectFrom(await fetch(version), resource, version);
+      if (other.known) return { ...read, partial: other.value };
+    }
+    return read;
   }
 
   /** After a fault, visits what can be seen by another way. The answer stays unknown, so that the fault is told. */
@@ -139,12 +146,6 @@ export class Collection {
   #unknown(fault: Fault): Unknown {
     return unknownOf(resourceName(this.#resource), fault);
   }
-}
-
-export function once<T>(memory: Map<string, T>, key: string, make: () => T): T {
-  const value = memory.get(key) ?? make();
-  memory.set(key, value);
-  return value;
 }
 
 function sorted(objects: KubeObject[]): KubeObject[] {

@@ -5,7 +5,7 @@ import { selects } from '../../model/labels.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { qualifiedName } from '../../model/ref.ts';
 import { type Fault, unexpected } from './http/fault.ts';
-import type { Reader } from './http/reader.ts';
+import type { Reader, Subject } from './http/reader.ts';
 import type { Fetched } from './http/retry.ts';
 import { adopt } from './objects.ts';
 import { collectionPath, selectorsOf, withParameters } from './paths.ts';
@@ -17,21 +17,17 @@ const PAGE_SIZE = 500;
 const MOST_EXPIRIES = 3;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
-/** A version other than the preferred one is a long shot, and gets little time. */
-export function readVersion(
-  { reader, resource, version }: Omit<Listing, 'query'>,
-  path: string,
-  accept?: string,
-): Promise<Fetched> {
-  const subject = { group: resource.group, resource: `${version}/${resource.plural}` };
-  return reader.read(subject, { path, accept }, version === resource.version ? 1 : 0.2);
+export function subjectOf(resource: Resource, version: string): Subject {
+  const odds = version === resource.version ? undefined : 'long-shot';
+  return { group: resource.group, resource: `${version}/${resource.plural}`, odds };
 }
 
 export async function readPage(listing: Listing, limit: number, token?: string): Promise<Fetched<Page>> {
-  const { resource, version, query } = listing;
+  const { reader, resource, version, query } = listing;
   const parameters = { limit, ...selectorsOf(query), continue: token };
   const path = withParameters(collectionPath(resource, version, query.namespace), parameters);
-  const result = await readVersion(listing, path, query.metadataOnly ? METADATA_ONLY : undefined);
+  const subject: Subject = { ...subjectOf(resource, version), ...(token && { odds: 'next-page' }) };
+  const result = await reader.read(subject, { path, accept: query.metadataOnly ? METADATA_ONLY : undefined });
   if (!result.ok) return result;
   // An empty metadata-only list has `items: null`.
   const items = result.body.items === null ? [] : result.body.items;

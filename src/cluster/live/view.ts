@@ -11,8 +11,9 @@ import {
 import { at, stringAt } from '../../model/json.ts';
 import { type Kind, kindKey } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
-import { Collection, once, type Reading } from './collection.ts';
+import { Collection, type Reading } from './collection.ts';
 import { unexpected, unknownOf } from './http/fault.ts';
+import { once } from './memo.ts';
 import { gapInDiscovery } from './objects.ts';
 
 const ACCESS_REVIEWS = { group: 'authorization.k8s.io', resource: 'subjectaccessreviews' };

@@ -1,10 +1,12 @@
 import type { Agent } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { isIP } from 'node:net';
+import { checkServerIdentity, createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { UserError } from '../../../model/errors.ts';
 import type { Credential } from '../kubeconfig/credentials.ts';
 import type { Target } from '../kubeconfig/target.ts';
+import { systemRoots } from './system-roots.ts';
 
 export type AgentOptions = RequestOptions & { agent: Agent };
 
@@ -15,6 +17,8 @@ export async function agentOptions(
   idleMilliseconds: number,
 ): Promise<AgentOptions> {
   if (certificate) checkKeyPair(certificate, key);
+  const { serverName } = target;
+  const isVerified = target.url.protocol === 'https:' && !target.insecure;
   const config = new KubeConfig();
   config.loadFromOptions({
     currentContext: 'target',
@@ -24,16 +28,24 @@ export async function agentOptions(
       {
         name: 'target',
         server: target.address,
-        caData: base64(target.authority),
+        caData: base64(target.authority ?? (isVerified ? systemRoots() : undefined)),
         // The library takes this as leave to use plain HTTP.
-        skipTLSVerify: target.insecure || target.url.protocol === 'http:',
-        tlsServerName: target.serverName,
+        skipTLSVerify: !isVerified,
+        // TLS has no way to send an IP address as a name.
+        tlsServerName: isIP(serverName ?? '') ? undefined : serverName,
         proxyUrl: target.proxy?.href,
       },
     ],
   });
-  // Left unset, NODE_TLS_REJECT_UNAUTHORIZED could turn verification off.
-  const options: RequestOptions = { rejectUnauthorized: true, timeout: idleMilliseconds };
+  const options: RequestOptions = {
+    // Left unset, NODE_TLS_REJECT_UNAUTHORIZED could turn verification off.
+    rejectUnauthorized: true,
+    // Go trusts the authority that it is given, even one that is not a root.
+    allowPartialTrustChain: true,
+    ...(serverName && { checkServerIdentity: (_, peer) => checkServerIdentity(serverName, peer) }),
+    // The SOCKS agent would also drop a connection that is waiting for a slow answer.
+    timeout: target.proxy?.protocol === 'socks5h:' ? undefined : idleMilliseconds,
+  };
   await config.applyToHTTPSOptions(options);
   const agent = options.agent as Agent & { options?: object };
   Object.assign(agent, { keepAlive: true });

@@ -3,6 +3,7 @@ import https, { type RequestOptions } from 'node:https';
 import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../../model/errors.ts';
 import { stringAt } from '../../../model/json.ts';
+import { SECOND } from '../../../model/time.ts';
 
 export type Answer = { answered: true; status: number; headers: IncomingHttpHeaders; text: string };
 /** `code` is Node's, or one of those below. */
@@ -17,6 +18,7 @@ const TOO_LARGE = 'TOO_LARGE';
 /** `silence` is the longest wait for the next byte; `total` ends an answer that only trickles. */
 export type Deadline = { silence: number; total: number };
 
+const TICKS = 20;
 /** Far above any page, and below the longest string that V8 can hold. */
 const LARGEST_BODY = 400 * 2 ** 20;
 
@@ -29,14 +31,15 @@ export function exchange(
 ): Promise<Outcome> {
   return new Promise((resolve) => {
     const started = performance.now();
-    let heard = started;
-    let timer: NodeJS.Timeout | undefined;
+    // Time is counted in ticks, so that the server is not blamed for time in which we were too busy to listen.
+    const tick = deadline.silence / TICKS;
+    const ticks = { silent: 0, all: 0 };
     let request: http.ClientRequest | undefined;
     let isSettled = false;
 
     const settle = (result: Answer | NoAnswer, ended = performance.now()): void => {
       isSettled = true;
-      clearTimeout(timer);
+      clearInterval(timer);
       signal.removeEventListener('abort', onClose);
       resolve({ ...result, milliseconds: Math.round(ended - started) });
     };
@@ -47,19 +50,16 @@ export function exchange(
     };
     const onError = (error: unknown): void => fail(stringAt(error, 'code') ?? 'FAILED', messageOf(error));
     const onClose = (): void => fail(CLOSED, 'the connection was closed');
-    const watch = (): void => {
-      if (isSettled) return;
-      const left = Math.min(heard + deadline.silence, started + deadline.total) - performance.now();
-      if (left <= 0) fail(TIMED_OUT, `no answer after ${Number(((performance.now() - started) / 1000).toFixed(1))}s`);
-      // If we were busy, the answer may be waiting unread: let the sockets go first.
-      else timer = setTimeout(() => setImmediate(watch), Math.min(left, 2 ** 30));
-    };
+    const timer = setInterval(() => {
+      if (++ticks.silent >= TICKS) fail(TIMED_OUT, `no answer in ${seconds(deadline.silence)}`);
+      else if (++ticks.all * tick >= deadline.total) fail(TIMED_OUT, `no full answer in ${seconds(deadline.total)}`);
+    }, tick);
     const onResponse = (response: http.IncomingMessage): void => {
       const chunks: Buffer[] = [];
       let size = 0;
-      heard = performance.now();
+      ticks.silent = 0;
       response.on('data', (chunk: Buffer) => {
-        heard = performance.now();
+        ticks.silent = 0;
         chunks.push(chunk);
         size += chunk.length;
         if (size > LARGEST_BODY) fail(TOO_LARGE, 'the answer is too large');
@@ -73,7 +73,6 @@ export function exchange(
 
     if (signal.aborted) return onClose();
     signal.addEventListener('abort', onClose);
-    watch();
     try {
       request = (options.protocol === 'https:' ? https : http).request(options, onResponse);
       request.on('error', onError).end(body);
@@ -81,6 +80,10 @@ export function exchange(
       onError(error);
     }
   });
+}
+
+function seconds(milliseconds: number): string {
+  return `${Number((milliseconds / SECOND).toFixed(3))}s`;
 }
 
 function decode({ statusCode = 0, headers }: http.IncomingMessage, bytes: Buffer): Answer | NoAnswer {

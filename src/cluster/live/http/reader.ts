@@ -1,11 +1,17 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { once } from '../memo.ts';
 import { type Outcome, TIMED_OUT } from './exchange.ts';
 import type { Fault } from './fault.ts';
 import { asJson, type Fetched, withRetries } from './retry.ts';
 import type { Request, Transport } from './transport.ts';
 
-/** What is being read: a resource, and the API group that would fail along with it. */
-export type Subject = { group: string; resource: string };
+/** What is being read: a resource, and the API group that may fail along with it. */
+export type Subject = {
+  group: string;
+  resource: string;
+  /** A long shot gets little time. The next page of a list gets all of it, whatever else has failed. */
+  odds?: 'long-shot' | 'next-page';
+};
 
 type Group = {
   limit: LimitFunction;
@@ -20,90 +26,94 @@ const REQUESTS_PER_GROUP = 4;
 const OPEN_REQUESTS = 32;
 const MOST_STRIKES = 3;
 
+/** As parts of the deadline. A dead group costs at most 1 + 2 × longShot + 2 × suspect of it. */
+const SHARE = { suspect: 0.4, longShot: 0.2, stall: 0.1, wasted: 0.05 };
+
 /**
  * The reads of one view. It bounds how many run at once, and remembers which resources and groups
  * were slow to fail, so that a sick API costs its deadline once and not for every question.
  */
 export class Reader {
   readonly #transport: Transport;
-  readonly #patience: number;
+  readonly #deadline: number;
   readonly #busy = pLimit(BUSY_REQUESTS);
   readonly #open = pLimit(OPEN_REQUESTS);
   readonly #groups = new Map<string, Group>();
   readonly #resourceFaults = new Map<string, Fault>();
-  #serverFault: Fault | undefined;
+  #serverCheck: Promise<void> | undefined;
+  #silence: Outcome | undefined;
 
-  constructor(transport: Transport, patience: number) {
+  constructor(transport: Transport, deadline: number) {
     this.#transport = transport;
-    this.#patience = patience;
+    this.#deadline = deadline;
   }
 
-  /** `share` is the part of the usual deadline that this read is worth. */
-  read(subject: Subject, request: Request, share = 1): Promise<Fetched> {
-    const group = this.#groupOf(subject);
-    const key = `${subject.group}/${subject.resource}`;
+  read({ group: name, resource, odds }: Subject, request: Request): Promise<Fetched> {
+    const group = once<Group>(this.#groups, name, () => ({ limit: pLimit(REQUESTS_PER_GROUP), strikes: 0 }));
+    const key = `${name}/${resource}`;
+    if (odds === 'next-page') return this.#fetch(request, 1, (fault) => this.#resourceFaults.set(key, fault));
+
     return group.limit(async () => {
-      const remembered = this.#resourceFaults.get(key) ?? group.fault ?? this.#serverFault;
-      if (remembered) return remembered;
-
       const { strikes } = group;
-      const budget = this.#patience * Math.min(share, strikes > 0 ? 0.5 : 1);
-      let sentAt: number | undefined;
-      const attempt = (): Promise<Outcome> =>
-        this.#inTurn(() => {
-          sentAt ??= performance.now();
-          return this.#send(request, budget);
-        });
-      const result = await withRetries({ transport: this.#transport, budget, attempt }, asJson);
-
+      const isHopeless = strikes >= MOST_STRIKES - (odds === 'long-shot' ? 1 : 0);
+      const remembered = this.#resourceFaults.get(key) ?? (isHopeless ? group.fault : undefined);
+      if (remembered) return remembered;
+      const share = odds === 'long-shot' ? SHARE.longShot : strikes > 0 ? SHARE.suspect : 1;
+      const result = await this.#fetch(request, share, (fault) => {
+        this.#resourceFaults.set(key, fault);
+        // Requests that failed side by side cost the time of one.
+        if (odds !== 'long-shot' && group.strikes === strikes) Object.assign(group, { strikes: strikes + 1, fault });
+      });
       if (result.ok) group.strikes = 0;
-      else if (isSickness(result) && performance.now() - (sentAt ?? 0) > budget / 20) {
-        this.#resourceFaults.set(key, result);
-        // Requests that failed side by side cost the time of one. Other versions are tried on spec.
-        if (group.strikes === strikes && share === 1 && ++group.strikes >= MOST_STRIKES) group.fault = result;
-        if (result.code === TIMED_OUT) await this.#checkServer(result);
-      }
       return result;
     });
   }
 
-  #groupOf({ group: name }: Subject): Group {
-    const group = this.#groups.get(name) ?? { limit: pLimit(REQUESTS_PER_GROUP), strikes: 0 };
-    this.#groups.set(name, group);
-    return group;
+  async #fetch(request: Request, share: number, remember: (fault: Fault) => void): Promise<Fetched> {
+    const budget = this.#deadline * share;
+    let sentAt: number | undefined;
+    const attempt = (): Promise<Outcome> =>
+      this.#inTurn(async () => {
+        await this.#serverCheck;
+        sentAt ??= performance.now();
+        const outcome = this.#silence ?? (await this.#send(request, budget));
+        if (isTimeout(outcome) && !this.#silence) this.#serverCheck ??= this.#checkServer(outcome);
+        return outcome;
+      });
+    const result = await withRetries({ transport: this.#transport, budget, attempt }, asJson);
+    if (result.ok || !isSickness(result)) return result;
+    const wasSlow = performance.now() - (sentAt ?? 0) > this.#deadline * SHARE.wasted;
+    if (wasSlow || result.problem === 'throttled') remember(result);
+    return result;
   }
 
-  async #send(request: Request, silence: number): Promise<Outcome> {
-    if (this.#serverFault)
-      return { answered: false, code: TIMED_OUT, message: this.#serverFault.message, milliseconds: 0 };
+  #send(request: Request, silence: number): Promise<Outcome> {
     return this.#transport.send(request, { silence, total: 2 * silence });
   }
 
   /** A request that stalls gives up its turn, so that hung APIs cannot keep the healthy ones waiting. */
   #inTurn(send: () => Promise<Outcome>): Promise<Outcome> {
-    return this.#open(
-      () =>
-        new Promise<Outcome>((resolve) => {
-          void this.#busy(
-            () =>
-              new Promise<void>((release) => {
-                const timer = setTimeout(release, this.#patience / 10);
-                void send().then((outcome) => {
-                  clearTimeout(timer);
-                  release();
-                  resolve(outcome);
-                });
-              }),
-          );
-        }),
-    );
+    return this.#open(async () => {
+      const release = await new Promise<() => void>((grant) => {
+        void this.#busy(() => new Promise<void>((resolve) => grant(resolve)));
+      });
+      const timer = setTimeout(release, this.#deadline * SHARE.stall);
+      const outcome = await send();
+      clearTimeout(timer);
+      release();
+      return outcome;
+    });
   }
 
   /** Tells one hung API from a server that has gone silent altogether. */
-  async #checkServer(fault: Fault): Promise<void> {
-    const outcome = await this.#send({ path: '/version' }, this.#patience / 2);
-    if (!outcome.answered) this.#serverFault ??= fault;
+  async #checkServer(timeout: Outcome): Promise<void> {
+    if (isTimeout(await this.#send({ path: '/version' }, this.#deadline))) this.#silence = timeout;
+    this.#serverCheck = undefined;
   }
+}
+
+function isTimeout(outcome: Outcome): boolean {
+  return !outcome.answered && outcome.code === TIMED_OUT;
 }
 
 /** As opposed to a proper answer to this one question, such as "forbidden". */

@@ -7,7 +7,7 @@ import type { Transport } from './transport.ts';
 export type Fetched<T = JsonRecord> = { ok: true; body: T; date?: string } | Fault;
 
 /** `budget` is the time that one read may lose to failed attempts and pauses. */
-export type Attempts = { transport: Transport; budget: number; attempt: () => Promise<Outcome> };
+type Attempts = { transport: Transport; budget: number; attempt: () => Promise<Outcome> };
 
 const PAUSES = [100, 300, 600];
 const MOST_THROTTLED_ATTEMPTS = 6;

@@ -1,3 +1,4 @@
+import { unescape as percentDecoded } from 'node:querystring';
 import { UserError } from '../../../model/errors.ts';
 import { isRecord, stringAt } from '../../../model/json.ts';
 import type { ConnectionFlags } from '../flags.ts';
@@ -12,7 +13,7 @@ export type CredentialSource = () => Promise<Credential>;
 
 export function credentialSource(target: Target, flags: ConnectionFlags, onPrompt?: () => void): CredentialSource {
   const { url, user } = target;
-  const inUrl = url.username ? basic(decodeURIComponent(url.username), decodeURIComponent(url.password)) : undefined;
+  const inUrl = url.username ? basic(percentDecoded(url.username), percentDecoded(url.password)) : undefined;
   // Like kubectl, keep the kubeconfig's credentials off a connection without TLS.
   if (url.protocol !== 'https:') return async () => ({ authorization: inUrl });
 

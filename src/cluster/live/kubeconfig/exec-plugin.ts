@@ -6,6 +6,7 @@ import { formatDuration, MINUTE } from '../../../model/time.ts';
 import { clipped } from '../../../model/wording.ts';
 import { EDIT_KUBECONFIG, textOf } from './entry.ts';
 import type { Entry } from './files.ts';
+import { permittedCommand } from './kuberc.ts';
 import type { Target } from './target.ts';
 
 type Issued = { token?: string; certificate?: string; key?: string; expiresAt?: number };
@@ -24,7 +25,7 @@ export async function runExecPlugin(exec: Entry, target: Target, onPrompt?: () =
       EDIT_KUBECONFIG,
     );
   }
-  const command = path.basename(named) === named ? named : path.resolve(exec.folder, named);
+  const command = permittedCommand(path.basename(named) === named ? named : path.resolve(exec.folder, named));
   const mode = textOf(exec, 'interactiveMode');
   const interactive = mode !== 'Never' && process.stdin.isTTY === true;
   if (mode === 'Always' && !interactive) {

@@ -58,10 +58,14 @@ export function readNamedFile(what: string, file: string): Buffer {
   }
 }
 
+export function inKubeFolder(name: string): string {
+  return path.join(process.env.HOME || homedir(), '.kube', name);
+}
+
 function defaultFiles(): string[] {
   const listed = process.env.KUBECONFIG;
   if (listed) return unique(listed.split(path.delimiter).filter(Boolean));
-  return [path.join(process.env.HOME || homedir(), '.kube', 'config')];
+  return [inKubeFolder('config')];
 }
 
 function parse(file: string): JsonRecord {

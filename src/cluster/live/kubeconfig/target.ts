@@ -127,6 +127,9 @@ function impersonationOf(user: Entry, flags: ConnectionFlags): Target['impersona
     headers[`Impersonate-Extra-${encodeURIComponent(key)}`] = stringsAt(user.fields, 'as-user-extra', key);
   }
   const name = flags.as || textOf(user, 'as');
+  if (/\p{Cc}/u.test([name, ...Object.values(headers).flat()].join())) {
+    throw new UserError('A name to impersonate holds a line break or control character.', 'Check --as and --as-group.');
+  }
   if (name) return { 'Impersonate-User': name, ...headers };
   if (Object.keys(headers).length === 0) return {};
   throw new UserError('Impersonating a group or a uid needs a user as well.', 'Add --as USER.');
