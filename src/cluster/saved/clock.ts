@@ -1,5 +1,6 @@
 import { at, listAt, stringAt } from '../../model/json.ts';
 import type { KubeObject } from '../../model/object.ts';
+import { DAY, MINUTE, SECOND } from '../../model/time.ts';
 
 const PAST_FIELDS = [
   ['metadata', 'creationTimestamp'],
@@ -15,7 +16,7 @@ const PAST_CONDITION_FIELDS = ['lastTransitionTime', 'lastHeartbeatTime', 'lastU
 /** A deletion with a grace period is stamped with its deadline, which may lie ahead. */
 function deletionRequestedAt({ metadata }: KubeObject): number {
   const grace = Number(metadata.deletionGracePeriodSeconds ?? 0);
-  return Date.parse(metadata.deletionTimestamp ?? '') - grace * 1000;
+  return Date.parse(metadata.deletionTimestamp ?? '') - grace * SECOND;
 }
 
 function pastTimesOf(object: KubeObject): number[] {
@@ -27,11 +28,31 @@ function pastTimesOf(object: KubeObject): number[] {
   return [deletionRequestedAt(object), ...stamps.map((stamp) => (typeof stamp === 'string' ? Date.parse(stamp) : 0))];
 }
 
-/** The newest moment that the objects record as past, or undefined if they record none. */
-export function newestMoment(objects: KubeObject[]): Date | undefined {
-  let newest = 0;
-  for (const object of objects) {
-    for (const time of pastTimesOf(object)) if (time > newest) newest = time;
-  }
-  return newest > 0 ? new Date(newest) : undefined;
+function latest(times: number[]): number {
+  return times.reduce((newest, time) => Math.max(newest, time || 0), 0);
+}
+
+/** By when a running cluster would have written to this object again. */
+function nextHeartbeatOf(object: KubeObject): number {
+  const beats = listAt(object, 'status', 'conditions').map((item) => stringAt(item, 'lastHeartbeatTime'));
+  const renewal = Date.parse(stringAt(object, 'spec', 'renewTime') ?? '');
+  return latest([renewal + 10 * SECOND, ...beats.map((beat) => Date.parse(beat ?? '') + 5 * MINUTE)]);
+}
+
+/**
+ * When objects were saved: the newest moment that they record as past. If that is a deletion, it would
+ * always seem to have just begun, so the time of its file counts too, as far as heartbeats allow.
+ */
+export function savedAt(files: { objects: KubeObject[]; modified?: Date }[]): Date {
+  const objects = files.flatMap((file) => file.objects);
+  const times = objects.flatMap(pastTimesOf);
+  // One machine with a wrong clock must not age everything else.
+  const tomorrow = Date.now() + DAY;
+  const newest = latest(times.filter((time) => time < tomorrow)) || latest(times);
+  if (newest === 0) return new Date();
+  const endsInDeletion = files.filter((file) => file.objects.some((one) => deletionRequestedAt(one) > newest - MINUTE));
+  const modified = latest(endsInDeletion.map((file) => file.modified?.getTime() ?? 0));
+  if (modified <= newest) return new Date(newest);
+  const nextHeartbeat = latest(objects.map(nextHeartbeatOf));
+  return new Date(nextHeartbeat > newest ? Math.min(modified, nextHeartbeat) : modified);
 }

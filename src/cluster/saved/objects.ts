@@ -3,7 +3,7 @@ import { resourceOf } from '../../model/cluster.ts';
 import { groupBy } from '../../model/collections.ts';
 import { type Kind, kindKey, kindOf } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
-import { newestMoment } from './clock.ts';
+import { savedAt } from './clock.ts';
 import { applyDefaults } from './defaults.ts';
 import { inferDiscovery } from './discovery.ts';
 import { resourceName, SavedCluster } from './saved-cluster.ts';
@@ -43,7 +43,6 @@ export function clusterOfObjects(given: KubeObject[], options: Options = {}): Cl
     const reason = `${resourceName(resourceOf(discovery, kind) ?? kind)}: forbidden`;
     shelves.set(kindKey(kind), new Shelf([], { unknown: { known: false, why: 'forbidden', reason } }));
   }
-  const observedAt =
-    options.now?.toISOString() ?? options.source?.observedAt ?? (newestMoment(objects) ?? new Date()).toISOString();
+  const observedAt = options.now?.toISOString() ?? options.source?.observedAt ?? savedAt([{ objects }]).toISOString();
   return new SavedCluster({ origin: 'files', source: { ...options.source, observedAt }, discovery, shelves });
 }

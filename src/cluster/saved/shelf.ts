@@ -4,8 +4,8 @@ import { at } from '../../model/json.ts';
 import { selects } from '../../model/labels.ts';
 import type { KubeObject } from '../../model/object.ts';
 
-/** Why some objects of a kind may be missing, and the namespaces from which none are. */
-export type Gap = { unknown: Unknown; except?: string[] };
+/** Why some objects of a kind may be missing. None are from `except`, or from namespaces outside `within`. */
+export type Gap = { unknown: Unknown; except?: string[]; within?: string[] };
 
 export function notSaved(reason: string): Unknown {
   return { known: false, why: 'not-saved', reason };
@@ -51,7 +51,8 @@ export class Shelf {
   }
 
   #unknownIn(namespace: string | undefined): Unknown | undefined {
-    return namespace && this.#gap?.except?.includes(namespace) ? undefined : this.#gap?.unknown;
+    const { unknown, except, within } = this.#gap ?? {};
+    return namespace && (except?.includes(namespace) || within?.includes(namespace) === false) ? undefined : unknown;
   }
 
   #within(namespace: string | undefined): KubeObject[] {

@@ -1,0 +1,149 @@
+import { type Discovery, resourceOf } from '../../model/cluster.ts';
+import { groupBy, isDefined, unique, uniqueBy } from '../../model/collections.ts';
+import { isKind, type Kind, kindKey, kindOf, NAMESPACE } from '../../model/kinds.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { listed } from '../../model/wording.ts';
+import type { Batch } from './input/batches.ts';
+import { resourceName } from './saved-cluster.ts';
+import { type Gap, notSaved } from './shelf.ts';
+
+// Files do not say what was asked for, so this works out from their form where absence means something.
+
+/** Where the files hold every object of a kind: in one namespace, everywhere, or for all we know nowhere. */
+type Claim = { kind: Kind; where: { namespace: string } | 'everywhere' | 'nowhere' | 'empty-somewhere' };
+
+const STOCK_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+/** `cluster-info dump` prints these lists in this order, once for each namespace. */
+const DUMPED = ['Event', 'ReplicationController', 'Service', 'DaemonSet', 'Deployment', 'ReplicaSet', 'Pod'];
+
+function namespacesOf(objects: KubeObject[]): string[] {
+  return unique(objects.map((object) => object.metadata.namespace)).filter(isDefined);
+}
+
+function kindsOf({ objects, listOf }: Pick<Batch, 'objects' | 'listOf'>): Kind[] {
+  return uniqueBy([...objects.map(kindOf), ...(listOf ? [listOf] : [])], kindKey);
+}
+
+function namespaceNames(objects: KubeObject[]): string[] {
+  return objects.filter((object) => isKind(object, NAMESPACE)).map((object) => object.metadata.name);
+}
+
+/** Manifests bring a namespace or two of their own. Only a cluster's list has these as well. */
+function isClusterList(names: string[]): boolean {
+  return names.includes('default') && names.includes('kube-system');
+}
+
+function inNamespaces(kind: Kind, namespaces: string[]): Claim[] {
+  return [{ kind, where: 'nowhere' }, ...namespaces.map((namespace) => ({ kind, where: { namespace } }))];
+}
+
+/** Each run of lists in a dump is one namespace, which its empty lists do not name. */
+function dumpRuns(batches: Batch[]): Batch[][] {
+  return batches.flatMap((_, start) => {
+    const run = batches.slice(start, start + DUMPED.length);
+    const isRun = DUMPED.every((kind, index) => run[index]?.listOf?.kind === kind && !run[index].layout);
+    return isRun && namespacesOf(run.flatMap((batch) => batch.objects)).length < 2 ? [run] : [];
+  });
+}
+
+function dumpClaims(runs: Batch[][]): Claim[] {
+  const named = runs.flatMap((run) => namespacesOf(run.flatMap((batch) => batch.objects)));
+  // Nobody asks for kube-public and kube-node-lease by name, and both are empty in a dump.
+  const isWhole = isClusterList(named) && runs.length - named.length >= 2;
+  return (runs[0] ?? [])
+    .flatMap(kindsOf)
+    .flatMap((kind): Claim[] => (isWhole ? [{ kind, where: 'everywhere' }] : inNamespaces(kind, named)));
+}
+
+/** A bundle has a file for each namespace, and leaves out those that would be empty for custom resources. */
+function bundleClaims(batches: Batch[]): Claim[] {
+  const collected = batches.filter(({ layout }) => layout?.tool === 'troubleshoot' && layout.type?.kind === 'Pod');
+  const visited = collected.map(({ layout }) => layout?.namespace).filter(isDefined);
+  const custom = batches.filter(
+    ({ layout, file }) => layout?.tool === 'troubleshoot' && file.includes('custom-resources'),
+  );
+  return [
+    ...batches.flatMap((batch) =>
+      kindsOf(batch).flatMap((kind) => inNamespaces(kind, [batch.layout?.namespace].filter(isDefined))),
+    ),
+    ...uniqueBy(custom.flatMap(kindsOf), kindKey).flatMap((kind) => inNamespaces(kind, visited)),
+  ];
+}
+
+/** One list is one command, so objects in two namespaces show that it was given `-A`. */
+function listClaims(batch: Batch): Claim[] {
+  const namespaces = namespacesOf(batch.objects);
+  return kindsOf(batch).flatMap((kind): Claim[] => {
+    if (batch.objects.length === 0) return [{ kind, where: 'empty-somewhere' }];
+    return namespaces.length > 1 ? [{ kind, where: 'everywhere' }] : inNamespaces(kind, namespaces);
+  });
+}
+
+function looseClaims(objects: KubeObject[]): Claim[] {
+  const isWholeCluster = isClusterList(namespaceNames(objects)) && namespacesOf(objects).length > 1;
+  return [...groupBy(objects, (object) => kindKey(kindOf(object))).values()].flatMap((ofKind): Claim[] => {
+    const kind = kindOf(ofKind[0]);
+    const namespaces = namespacesOf(ofKind);
+    return isWholeCluster || namespaces.length > 1 ? [{ kind, where: 'everywhere' }] : inNamespaces(kind, namespaces);
+  });
+}
+
+/** `kubectl get node a -o yaml` says nothing of node b. A policy given alone is all that the user asks about. */
+function speaksOnlyForItself(loose: KubeObject[]): boolean {
+  const [only, second] = loose;
+  return (
+    only !== undefined &&
+    !second &&
+    /^(v1|apps\/|batch\/|discovery\.k8s\.io\/|coordination\.k8s\.io\/)/.test(only.apiVersion)
+  );
+}
+
+function claimsOf(batches: Batch[], discovery: Discovery): Claim[] {
+  const runs = dumpRuns(batches);
+  const dumped = new Set(runs.flat());
+  const plain = batches.filter((batch) => !batch.layout && !dumped.has(batch));
+  const loose = plain.filter(({ form }) => form === 'object').flatMap(({ objects }) => objects);
+  const isAlone = batches.length === 1 && speaksOnlyForItself(loose);
+  const claims = [
+    ...dumpClaims(runs),
+    ...bundleClaims(batches.filter(({ layout, form }) => layout && form !== 'page')),
+    ...plain.filter(({ form }) => form === 'list').flatMap(listClaims),
+    ...(isAlone ? [] : looseClaims(loose)),
+  ].map((claim): Claim => (resourceOf(discovery, claim.kind)?.namespaced ? claim : { ...claim, where: 'everywhere' }));
+  // A must-gather visits the platform's namespaces only.
+  const isSelective = batches.some(({ layout }) => layout?.tool === 'must-gather');
+  return claims.filter(({ kind }) => !(isSelective && kindKey(kind) === kindKey(NAMESPACE)));
+}
+
+function gapOf(name: string, claims: Claim[], hasObjects: boolean, namespaces: string[] | undefined): Gap | undefined {
+  if (claims.some(({ where }) => where === 'everywhere')) return undefined;
+  if (!hasObjects && claims.length > 0 && claims.every(({ where }) => where === 'empty-somewhere')) return undefined;
+  const covered = new Set(claims.flatMap(({ where }) => (typeof where === 'object' ? [where.namespace] : [])));
+  if ((namespaces ?? STOCK_NAMESPACES).every((namespace) => covered.has(namespace))) return undefined;
+  const except = [...covered].sort();
+  const held = except.length > 0 ? `those in ${listed(except)}` : 'some of them';
+  return { unknown: notSaved(`${name}: the files hold only ${held}`), except, within: namespaces };
+}
+
+/** For each kind in the files, by `kindKey`, what may be missing. `paths` has the batches of each path given. */
+export function gapsOf(paths: Batch[][], discovery: Discovery): Map<string, Gap | undefined> {
+  const batches = paths.flat();
+  const objects = batches.flatMap((batch) => batch.objects);
+  const claims = groupBy(
+    paths.flatMap((path) => claimsOf(path, discovery)),
+    ({ kind }) => kindKey(kind),
+  );
+  const names = namespaceNames(objects);
+  const isListed = new Set(names);
+  const mayBeAll = isClusterList(names) || (names.length > 1 && !batches.some(({ layout }) => layout));
+  if (!mayBeAll || !namespacesOf(objects).every((name) => isListed.has(name))) claims.delete(kindKey(NAMESPACE));
+  const namespaces = claims.has(kindKey(NAMESPACE)) && isClusterList(names) ? names : undefined;
+  const present = new Set(objects.map((object) => kindKey(kindOf(object))));
+  return new Map(
+    uniqueBy(batches.flatMap(kindsOf), kindKey).map((kind) => {
+      const key = kindKey(kind);
+      const name = resourceName(resourceOf(discovery, kind) ?? kind);
+      return [key, gapOf(name, claims.get(key) ?? [], present.has(key), namespaces)];
+    }),
+  );
+}

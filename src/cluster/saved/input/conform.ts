@@ -1,0 +1,108 @@
+import { dotted, isRecord, type JsonRecord, stringAt } from '../../../model/json.ts';
+import { kindKey, kindOf } from '../../../model/kinds.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { inputError, type Place } from './limits.ts';
+import { BUILT_IN_SHAPES, type Fields, METADATA, type Shape } from './shapes.ts';
+
+const ANY_OBJECT: Fields = { metadata: METADATA };
+const NAMED: Fields = { metadata: { name: 'name' } };
+
+class Misfit extends Error {
+  readonly path: (string | number)[] = [];
+}
+
+function misfit(value: unknown, wanted: string): Misfit {
+  const names: Record<string, string> = {
+    string: 'text',
+    number: 'a number',
+    boolean: 'true or false',
+    object: 'a map',
+  };
+  return new Misfit(`must be ${wanted}, not ${Array.isArray(value) ? 'a list' : names[typeof value]}`);
+}
+
+function fitAt(key: string | number, value: unknown, shape: Shape): unknown {
+  try {
+    if (value === undefined) throw new Misfit('is missing');
+    return shaped(value, shape);
+  } catch (error) {
+    if (error instanceof Misfit) error.path.unshift(key);
+    throw error;
+  }
+}
+
+const requiredFields = new WeakMap<Fields, string[]>();
+
+function fitFields(record: JsonRecord, fields: Fields): JsonRecord {
+  for (const key in record) {
+    const shape = Object.hasOwn(fields, key) ? fields[key] : undefined;
+    if (!shape) continue;
+    // To the API server, null is the same as leaving the field out.
+    if (record[key] === null) delete record[key];
+    else record[key] = fitAt(key, record[key], shape);
+  }
+  const required = requiredFields.get(fields) ?? Object.keys(fields).filter((key) => fields[key] === 'name');
+  if (!requiredFields.has(fields)) requiredFields.set(fields, required);
+  for (const key of required) fitAt(key, record[key], 'name');
+  return record;
+}
+
+/** Turns what can only mean one thing into that thing, such as `version: 2` in labels, and refuses the rest. */
+function shaped(value: unknown, shape: Shape): unknown {
+  if (shape === 'text' || shape === 'name' || shape === 'port') {
+    if (typeof value === 'object') throw misfit(value, 'text');
+    return shape === 'port' && typeof value === 'number' ? value : String(value);
+  }
+  if (shape === 'number') {
+    if (typeof value === 'number' || (typeof value === 'string' && /^\d+$/.test(value))) return Number(value);
+    throw misfit(value, 'a number');
+  }
+  if (shape === 'flag') {
+    if (typeof value === 'boolean' || value === 'true' || value === 'false') return String(value) === 'true';
+    throw misfit(value, 'true or false');
+  }
+  if (Array.isArray(shape)) {
+    if (!Array.isArray(value)) throw misfit(value, 'a list');
+    // An empty `-` among texts is the empty text, which names the core API group.
+    for (let index = value.length - 1; index >= 0; index--) {
+      if (value[index] === null && shape[0] !== 'text') value.splice(index, 1);
+      else value[index] = fitAt(index, value[index] ?? '', shape[0]);
+    }
+    return value;
+  }
+  if (!isRecord(value)) throw misfit(value, 'a map');
+  if (shape !== 'map') return fitFields(value, shape);
+  for (const key in value) if (typeof value[key] !== 'string') value[key] = fitAt(key, value[key] ?? '', 'text');
+  return value;
+}
+
+/** What is wrong with the value, if anything. */
+export function misfitOf(value: unknown, shape: Shape): string | undefined {
+  try {
+    shaped(value, shape);
+    return undefined;
+  } catch (error) {
+    if (error instanceof Misfit) return `${dotted(error.path)} ${error.message}`;
+    throw error;
+  }
+}
+
+/**
+ * Makes an object fit the types through which checks read it, in place. Of a custom resource, only the
+ * metadata is held to a shape. The name is empty where there is only a `generateName`.
+ */
+export function conform(record: JsonRecord & { apiVersion: string; kind: string }, place: Place): KubeObject {
+  record.metadata ??= {};
+  const problem =
+    misfitOf(record, ANY_OBJECT) ??
+    (stringAt(record, 'metadata', 'generateName') ? undefined : misfitOf(record, NAMED)) ??
+    misfitOf(record, BUILT_IN_SHAPES.get(kindKey(kindOf(record))) ?? ANY_OBJECT);
+  if (problem) {
+    const subject = [record.kind, stringAt(record, 'metadata', 'name')].filter(Boolean).join(' ');
+    const nextStep = 'An API server would refuse this object. Mend it, or take it out of the file.';
+    throw inputError(place, `${subject}: ${problem}`, nextStep);
+  }
+  const object = record as KubeObject;
+  object.metadata.name ??= '';
+  return object;
+}

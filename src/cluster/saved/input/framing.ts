@@ -1,0 +1,137 @@
+import type { Document } from './document.ts';
+import type { InputFile } from './files.ts';
+import { JsonDocument } from './json-document.ts';
+import { inputError, LIMITS, tooLarge } from './limits.ts';
+import { textOf } from './text.ts';
+import { YamlDocument } from './yaml-document.ts';
+
+/** Enough to tell JSON from a prompt such as `[me@host ~]$`, and from YAML in braces. */
+const LOOKAHEAD = 256;
+const JSON_START = /^\s*(\{\s*["}]|\[\s*(\]|"|\{\s*["}]))/;
+const SEPARATOR = /^(---|\.\.\.)(\s|$)/;
+const FENCE = /^(```|~~~)/;
+const YAML_LINE = /^([\s#{}[\]]*$|[\s#]|-(\s|$)|["']?[\w./-]+["']?:(\s|$))/;
+const PROMPT = /^[^{]{0,200}?[$#%>](\s|$|kubectl)|^[^{]{0,200}?[❯➜»λ]|^(sudo )?(kubectl|oc|k|helm|kustomize) /;
+/** What kubectl writes beside its output, and YAML's directives. */
+const CHATTER = /^(Warning: |[IWEF]\d{4} \d\d:\d\d|Error from server|No resources found|Cluster info dumped|%YAML )/;
+const TABLE = /^((NAMESPACE|NAME|LAST SEEN)(\s{2,}|\t)[A-Z]|NAME [A-Z]+ [A-Z]|Name:\s{2,}\S)/;
+const LOGS_START = '==== START logs for ';
+const LOGS_END = '==== END logs for ';
+
+/** Cuts text into documents, and drops what people paste around them. */
+class Framer {
+  readonly documents: Document[] = [];
+  readonly #file: string;
+  #line = 1;
+  /** Text that is too short to judge yet. */
+  #held = '';
+  /** The start of a line that is known not to be JSON. */
+  #unfinished = '';
+  #json: JsonDocument | undefined;
+  #yaml: YamlDocument | undefined;
+  #region: 'plain' | 'fenced' | 'after-fence' = 'plain';
+  #inLogs = false;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  write(piece: string, isLast = false): void {
+    const text = this.#held + piece;
+    this.#held = '';
+    for (let index = 0; index < text.length; ) {
+      if (this.#json) index = this.#readJson(this.#json, text, index);
+      else if (this.#yaml || this.#unfinished || this.#inLogs) index = this.#readLine(text, index);
+      else if (!isLast && text.length - index < LOOKAHEAD) {
+        this.#held = text.slice(index);
+        return;
+      } else if (text[index] === '\uFEFF') index++;
+      else if (text[index] !== '\n' && JSON_START.test(text.slice(index, index + LOOKAHEAD))) {
+        this.#json = new JsonDocument(this.#file, this.#line);
+      } else index = this.#readLine(text, index);
+    }
+  }
+
+  end(): void {
+    this.write('', true);
+    if (this.#json) throw this.#json.cutShort();
+    if (this.#unfinished) this.#readLine('\n', 0);
+    if (this.#inLogs) {
+      const place = { file: this.#file, line: this.#line - 1 };
+      throw inputError(place, "the dump is cut short, in a pod's logs", 'Copy or save the whole file again.');
+    }
+    this.#closeYaml();
+  }
+
+  #readJson(json: JsonDocument, text: string, from: number): number {
+    const end = json.read(text, from);
+    if (end < 0) return text.length;
+    this.documents.push(json.finish());
+    this.#line = json.line;
+    this.#json = undefined;
+    return end;
+  }
+
+  #readLine(text: string, from: number): number {
+    const end = text.indexOf('\n', from);
+    const line = this.#unfinished + text.slice(from, end < 0 ? undefined : end);
+    if (line.length > LIMITS.objectCharacters) throw tooLarge({ file: this.#file, line: this.#line });
+    this.#unfinished = end < 0 ? line : '';
+    if (end < 0) return text.length;
+    // Logs may end without a newline, so the closing mark need not begin its line.
+    if (this.#inLogs) this.#inLogs = !line.includes(LOGS_END);
+    else if (line || this.#yaml) this.#takeLine(line);
+    this.#line++;
+    return end + 1;
+  }
+
+  #takeLine(raw: string): void {
+    // Web pages and chat tools indent with no-break spaces.
+    const plain = raw.replace(/^\uFEFF/, '').replace(/^ *\u00A0[ \u00A0]*/, (indent) => ' '.repeat(indent.length));
+    const line = this.#yaml?.outdented(plain) ?? plain.trimStart();
+    if (FENCE.test(line)) this.#crossFence();
+    else if (line.startsWith(LOGS_START)) {
+      this.#closeYaml();
+      this.#inLogs = true;
+    } else if (SEPARATOR.test(line)) {
+      this.#closeYaml();
+      this.#takeLine(line.slice(3));
+    } else if (CHATTER.test(line) || (!YAML_LINE.test(line) && PROMPT.test(line))) this.#closeYaml();
+    else if (this.#yaml && !this.#yaml.isFollowedBy(line)) this.#yaml.add(line, this.#line);
+    else {
+      this.#closeYaml();
+      this.#beginYaml(plain);
+    }
+  }
+
+  #beginYaml(indented: string): void {
+    const line = indented.trimStart();
+    if (line === '' || line.startsWith('#')) return;
+    if (this.#region === 'after-fence' && !/^(apiVersion|kind):/.test(line)) return;
+    if (TABLE.test(line)) {
+      const cause = "this is kubectl's output for people, which leaves out most of each object";
+      throw inputError({ file: this.#file, line: this.#line }, cause, 'Run kubectl get again with -o yaml or -o json.');
+    }
+    this.#yaml = new YamlDocument(this.#file, this.#line, indented.slice(0, -line.length));
+    this.#yaml.add(line, this.#line);
+  }
+
+  #crossFence(): void {
+    // What comes before a fence and names no kind is the message around the paste.
+    if (this.#region !== 'fenced' && !this.#yaml?.namesAKind) this.#yaml = undefined;
+    this.#closeYaml();
+    this.#region = this.#region === 'fenced' ? 'after-fence' : 'fenced';
+  }
+
+  #closeYaml(): void {
+    if (this.#yaml) this.documents.push(this.#yaml.finish());
+    this.#yaml = undefined;
+  }
+}
+
+export async function documentsOf(file: InputFile): Promise<Document[]> {
+  const framer = new Framer(file.name);
+  for await (const piece of textOf(file)) framer.write(piece);
+  framer.end();
+  return framer.documents.filter(({ value }) => value !== null && value !== undefined);
+}

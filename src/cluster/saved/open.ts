@@ -1,0 +1,55 @@
+import type { Cluster } from '../../model/cluster.ts';
+import { unique } from '../../model/collections.ts';
+import { UserError } from '../../model/errors.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { savedAt } from './clock.ts';
+import { gapsOf } from './coverage.ts';
+import { applyDefaults } from './defaults.ts';
+import { inferDiscovery } from './discovery.ts';
+import type { Batch } from './input/batches.ts';
+import { inputError } from './input/limits.ts';
+import { type PathContents, readPath } from './input/read-path.ts';
+import { placeInScope } from './objects.ts';
+import { SavedCluster } from './saved-cluster.ts';
+import { Shelf } from './shelf.ts';
+import { parseSnapshot } from './snapshot/format.ts';
+import { SnapshotCluster } from './snapshot/snapshot-cluster.ts';
+
+function defaulted(batches: Batch[]): KubeObject[] {
+  const objects = batches.flatMap((batch) => batch.objects);
+  objects.forEach(applyDefaults);
+  return objects;
+}
+
+function clusterOfFiles(paths: Batch[][], objects: KubeObject[]): Cluster {
+  const discovery = inferDiscovery(objects, false);
+  const byKind = placeInScope(objects, discovery);
+  const shelves = new Map<string, Shelf>();
+  for (const [key, gap] of gapsOf(paths, discovery)) shelves.set(key, new Shelf(byKind.get(key) ?? [], gap));
+  const source = { observedAt: savedAt(paths.flat()).toISOString() };
+  return new SavedCluster({ origin: 'files', source, discovery, shelves });
+}
+
+/** The cluster that these files describe. `-` is standard input. Objects given beside a snapshot are laid over it. */
+export async function openSaved(paths: string[]): Promise<Cluster> {
+  const contents: PathContents[] = [];
+  for (const path of unique(paths)) contents.push(await readPath(path));
+  const batches = contents.map((content) => content.batches);
+  const objects = defaulted(batches.flat());
+  for (const { metadata } of objects) metadata.name ||= metadata.generateName ?? '';
+  const [snapshot, another] = contents.flatMap((content) => content.snapshots);
+  if (!snapshot) return clusterOfFiles(batches, objects);
+  if (another) {
+    const cause = `${snapshot.file} and ${another.file} are both snapshots, and each is a whole cluster at one moment`;
+    throw new UserError(cause, 'Give one snapshot at a time.');
+  }
+  return new SnapshotCluster(parseSnapshot(snapshot.document, snapshot.file), objects);
+}
+
+/** Objects as a request would carry them: with the server's defaults, and a namespace only where one is written. */
+export async function readManifests(path: string): Promise<KubeObject[]> {
+  const { batches, snapshots } = await readPath(path);
+  const [snapshot] = snapshots;
+  if (snapshot) throw inputError(snapshot, 'this is a snapshot, not a manifest', 'Give it to --from instead.');
+  return defaulted(batches);
+}

@@ -1,0 +1,91 @@
+import type { AccessQuestion, Discovery, Query, Read, Source, Unknown } from '../../../model/cluster.ts';
+import { at, isRecord, type JsonRecord, listAt, stringAt } from '../../../model/json.ts';
+import { termsOf } from '../../../model/labels.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { conform, misfitOf } from '../input/conform.ts';
+import type { Document } from '../input/document.ts';
+import { inputError } from '../input/limits.ts';
+import type { Fields } from '../input/shapes.ts';
+
+// A snapshot is one JSON document with an object on each line. Every later release must open version 1.
+export const HEADER = { apiVersion: 'policy-doctor/v1', kind: 'Snapshot', formatVersion: 1 };
+
+/**
+ * One read, whose objects are among the items. With nothing set it is the whole kind. `name` is a read of
+ * one object, `total` a sample, and `deletions` the scan that keeps only what bears on a deletion.
+ */
+export type SavedRead = Query & { name?: string; total?: number; deletions?: boolean; unknown?: Unknown };
+export type KindCoverage = { group: string; kind: string; reads: SavedRead[] };
+export type SavedReview = { question: AccessQuestion; answer: Read<boolean> };
+export type Item = KubeObject & { metadataOnly?: boolean };
+
+export type Snapshot = {
+  source: Source;
+  discovery: Discovery;
+  items: Item[];
+  coverage: KindCoverage[];
+  reviews: SavedReview[];
+};
+
+/** The same for two reads that ask the same thing. */
+export function readKey({ namespace, labels, fields, name, total, deletions, metadataOnly }: SavedRead): string {
+  const selection = [namespace ?? '', termsOf(labels), Object.entries(fields ?? {}).sort()];
+  return JSON.stringify([...selection, name, total !== undefined, Boolean(deletions), Boolean(metadataOnly)]);
+}
+
+export function reviewKey({ user, groups, verb, group, resource, subresource, namespace }: AccessQuestion): string {
+  return JSON.stringify([user, groups, verb, group, resource, subresource ?? '', namespace ?? '']);
+}
+
+export function isSnapshot(value: unknown): boolean {
+  return (
+    stringAt(value, 'kind') === HEADER.kind && Boolean(stringAt(value, 'apiVersion')?.startsWith('policy-doctor/'))
+  );
+}
+
+const UNKNOWN: Fields = { why: 'name', reason: 'name' };
+const RESOURCE: Fields = { group: 'name', kind: 'name', version: 'name', plural: 'name' };
+const ENVELOPE: Fields = {
+  source: { observedAt: 'name', context: 'text', server: 'text', version: 'text' },
+  discovery: {
+    resources: [{ ...RESOURCE, versions: ['text'], shortNames: ['text'], verbs: ['text'], subresources: [{}] }],
+    failed: [{ group: 'name', version: 'name', reason: 'name' }],
+  },
+  coverage: [{ group: 'name', kind: 'name', reads: [{ total: 'number', unknown: UNKNOWN }] }],
+  reviews: [{ question: {}, answer: {} }],
+};
+
+function damageOf(value: unknown): string | undefined {
+  const lists = [['items'], ['coverage'], ['reviews'], ['discovery', 'resources'], ['discovery', 'failed']];
+  const missing = lists.find((path) => !Array.isArray(at(value, ...path)));
+  if (missing) return `${missing.join('.')} is missing`;
+  if (Number.isNaN(Date.parse(stringAt(value, 'source', 'observedAt') ?? ''))) return 'source.observedAt is not a time';
+  const lacks = (list: unknown[], ...fields: string[]): boolean => list.some((one) => fields.some((f) => !at(one, f)));
+  if (lacks(listAt(value, 'coverage'), 'reads') || lacks(listAt(value, 'reviews'), 'question', 'answer')) {
+    return 'its record of what was read is incomplete';
+  }
+  if (lacks(listAt(value, 'discovery', 'resources'), 'versions', 'shortNames', 'verbs', 'subresources')) {
+    return 'its list of kinds is incomplete';
+  }
+  return misfitOf(value, ENVELOPE);
+}
+
+export function parseSnapshot({ value, line, itemLines }: Document, file: string): Snapshot {
+  const version = at(value, 'formatVersion');
+  if (stringAt(value, 'apiVersion') !== HEADER.apiVersion || Number(version) > HEADER.formatVersion) {
+    const cause = `this snapshot is from a newer release: this one reads format ${HEADER.formatVersion} only`;
+    throw inputError({ file }, cause, 'Upgrade kubectl policy-doctor.');
+  }
+  const damaged = (where: number, cause: string): Error =>
+    inputError({ file, line: where }, `the snapshot is damaged: ${cause}`, 'Copy it again, or take a new one.');
+  const damage = version === HEADER.formatVersion ? damageOf(value) : 'it has no formatVersion';
+  if (damage) throw damaged(line, damage);
+  for (const [index, item] of listAt(value, 'items').entries()) {
+    const place = { file, line: itemLines[index] ?? line };
+    if (!isRecord(item) || !stringAt(item, 'apiVersion') || !stringAt(item, 'kind')) {
+      throw damaged(place.line, 'an item is not an object');
+    }
+    conform(item as JsonRecord & KubeObject, place);
+  }
+  return value as Snapshot;
+}
