@@ -1,4 +1,5 @@
 import { Finalizers } from './finalizers.ts';
+import { Snapshot } from './snapshot.ts';
 import { Status } from './status.ts';
 import { Webhooks } from './webhooks.ts';
 
@@ -7,4 +8,5 @@ export const COMMANDS = {
   status: Status,
   webhooks: Webhooks,
   finalizers: Finalizers,
+  snapshot: Snapshot,
 };

@@ -1,0 +1,58 @@
+import { Args } from '@oclif/core';
+import { CHECKS, ENGINES } from '../catalog.ts';
+import { Session } from '../diagnosis/session.ts';
+import type { Cluster } from '../model/cluster.ts';
+import { unique } from '../model/collections.ts';
+import { counted } from '../model/wording.ts';
+import type { Report } from '../report/document.ts';
+import { plain, shellWord } from '../report/inert.ts';
+import { hanging } from '../report/layout.ts';
+import { DoctorCommand, EXIT } from './base.ts';
+import { connectionFlags } from './flags.ts';
+import { survey } from './survey.ts';
+import { screenOf } from './terminal.ts';
+
+const MOST_GAPS = 8;
+
+/** With no threshold, the checks ask all that they would ask with any. */
+function askEverything(cluster: Cluster): Promise<Report> {
+  const options = { stuckAfter: 0, readSecrets: false };
+  return survey(new Session({ cluster, engines: ENGINES, options }), { checks: CHECKS });
+}
+
+function sizeOf(bytes: number): string {
+  return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export class Snapshot extends DoctorCommand {
+  static override summary = 'Save what the checks read, redacted, to diagnose later with --from.';
+  static override examples = ['snapshot cluster.json.gz', 'snapshot --context prod-eu prod-eu.json'];
+  static override args = {
+    file: Args.string({ required: true, ignoreStdin: true, description: 'A name ending in .gz is compressed.' }),
+  };
+  static override flags = connectionFlags;
+
+  override async run(): Promise<number> {
+    const { args, flags } = await this.parse(Snapshot);
+    const { saveSnapshot } = await import('../cluster/saved/snapshot/save.ts');
+    const cluster = await (await this.connect(flags)).observe();
+    const inputs = [...CHECKS, ...ENGINES].flatMap(({ reads }) => reads);
+    const { result, objects, bytes, unread } = await saveSnapshot(args.file, cluster, inputs, askEverything);
+
+    const required = result.skipped.filter((entry) => entry.required);
+    const gaps = unique([...unread, ...required].map(({ reason }) => reason));
+    const shown = gaps.length > MOST_GAPS ? [...gaps.slice(0, MOST_GAPS), `and ${gaps.length - MOST_GAPS} more`] : gaps;
+    const screen = screenOf('text');
+    const origin = cluster.source.context ?? cluster.source.server ?? 'the cluster';
+    const lines = [
+      ...hanging(screen, '', `Saved ${counted(objects, 'object')} from ${origin} to ${args.file} (${sizeOf(bytes)}).`),
+      'Secret data, env values and credentials are left out. Names and labels are not.',
+      ...(gaps.length > 0 ? ['', 'The file records these gaps:'] : []),
+      ...shown.flatMap((gap) => hanging(screen, '  - ', gap)),
+      '',
+      `  kubectl policy-doctor --from ${plain(shellWord(args.file))}`,
+    ];
+    this.print(`${lines.join('\n')}\n`);
+    return gaps.length > 0 ? EXIT.incomplete : EXIT.ok;
+  }
+}
