@@ -1,0 +1,161 @@
+import { type Criteria, type MatchCondition, matchCriteria } from '../admission/match.ts';
+import type { Rule } from '../admission/rules.ts';
+import type { AdmissionRequest, Match } from '../model/admission.ts';
+import type { Context } from '../model/check.ts';
+import { type Read, seen } from '../model/cluster.ts';
+import { groupBy } from '../model/collections.ts';
+import { at, isRecord, listAt, recordAt, stringAt, stringsAt } from '../model/json.ts';
+import { type Kind, MUTATING_BINDING, MUTATING_POLICY, VALIDATING_BINDING, VALIDATING_POLICY } from '../model/kinds.ts';
+import type { KubeObject } from '../model/object.ts';
+
+export const ADMISSION_POLICY_READS = [MUTATING_POLICY, MUTATING_BINDING, VALIDATING_POLICY, VALIDATING_BINDING];
+
+export type PolicyBinding = {
+  name: string;
+  object: KubeObject;
+  policyName: string;
+  /** Deny, Warn and Audit. A mutating binding has none. */
+  actions: string[];
+  /** With no rules, it covers all that its policy does. */
+  criteria: Criteria;
+};
+
+/** A ValidatingAdmissionPolicy or a MutatingAdmissionPolicy. */
+export type AdmissionPolicy = {
+  type: 'mutating' | 'validating';
+  name: string;
+  object: KubeObject;
+  failsClosed: boolean;
+  criteria: Criteria;
+  paramKind?: { apiVersion: string; kind: string };
+  bindings: PolicyBinding[];
+  /** False if it may have bindings that could not be read. */
+  bindingsKnown: boolean;
+};
+
+export type AdmissionPolicies = {
+  /** Mutating before validating, as the server runs them. Within each phase it promises no order: here, by name. */
+  policies: AdmissionPolicy[];
+  /** Bindings whose policy is known not to exist. */
+  dangling: (PolicyBinding & { type: AdmissionPolicy['type'] })[];
+};
+
+export async function readAdmissionPolicies(context: Context): Promise<AdmissionPolicies> {
+  const phases = await Promise.all([
+    readPhase(context, 'mutating', MUTATING_POLICY, MUTATING_BINDING),
+    readPhase(context, 'validating', VALIDATING_POLICY, VALIDATING_BINDING),
+  ]);
+  return { policies: phases.flatMap(({ policies }) => policies), dangling: phases.flatMap(({ dangling }) => dangling) };
+}
+
+/** Every admission policy that can be seen, with its bindings. */
+export async function admissionPolicies(context: Context): Promise<AdmissionPolicy[]> {
+  return (await context.derive(readAdmissionPolicies)).policies;
+}
+
+async function readPhase(
+  context: Context,
+  type: AdmissionPolicy['type'],
+  ...kinds: [Kind, Kind]
+): Promise<AdmissionPolicies> {
+  const [policyRead, bindingRead] = await Promise.all([
+    context.optional.list(kinds[0]),
+    context.optional.list(kinds[1]),
+  ]);
+  reportGap(context, policyRead, bindingRead);
+  reportGap(context, bindingRead, policyRead);
+  const bindings = seen(bindingRead).map(bindingFrom);
+  const byPolicy = groupBy(bindings, ({ policyName }) => policyName);
+  const policies = seen(policyRead).map((object): AdmissionPolicy => {
+    const [apiVersion, kind] = ['apiVersion', 'kind'].map((key) => stringAt(object, 'spec', 'paramKind', key));
+    const failurePolicy = stringAt(object, 'spec', 'failurePolicy');
+    const matchConditions = listAt(object, 'spec', 'matchConditions').map(conditionFrom);
+    return {
+      type,
+      name: object.metadata.name,
+      object,
+      failsClosed: failurePolicy !== 'Ignore',
+      criteria: { ...criteriaFrom(at(object, 'spec', 'matchConstraints')), matchConditions, failurePolicy },
+      paramKind: apiVersion && kind ? { apiVersion, kind } : undefined,
+      bindings: byPolicy.get(object.metadata.name) ?? [],
+      bindingsKnown: bindingRead.known,
+    };
+  });
+  const names = new Set(policies.map(({ name }) => name));
+  const dangling = policyRead.known ? bindings.filter(({ policyName }) => !names.has(policyName)) : [];
+  return { policies, dangling: dangling.map((binding) => ({ ...binding, type })) };
+}
+
+/** Most clusters have no such policies, so files that hold neither half of the pair are not incomplete. */
+function reportGap(context: Context, read: Read<KubeObject[]>, other: Read<KubeObject[]>): void {
+  if (read.known) return;
+  context.skip(read.reason, context.cluster.origin !== 'files' || read.why !== 'not-saved' || seen(other).length > 0);
+}
+
+function bindingFrom(object: KubeObject): PolicyBinding {
+  return {
+    name: object.metadata.name,
+    object,
+    policyName: stringAt(object, 'spec', 'policyName') ?? '',
+    actions: stringsAt(object, 'spec', 'validationActions'),
+    criteria: criteriaFrom(at(object, 'spec', 'matchResources')),
+  };
+}
+
+function conditionFrom(entry: unknown): MatchCondition {
+  return { name: stringAt(entry, 'name') ?? '', expression: stringAt(entry, 'expression') ?? '' };
+}
+
+function criteriaFrom(match: unknown): Criteria {
+  const rulesAt = (key: string): Rule[] =>
+    listAt(match, key)
+      .filter(isRecord)
+      .map((rule) => ({
+        operations: stringsAt(rule, 'operations'),
+        apiGroups: stringsAt(rule, 'apiGroups'),
+        apiVersions: stringsAt(rule, 'apiVersions'),
+        resources: stringsAt(rule, 'resources'),
+        resourceNames: stringsAt(rule, 'resourceNames'),
+        scope: stringAt(rule, 'scope'),
+      }));
+  return {
+    rules: rulesAt('resourceRules'),
+    excludeRules: rulesAt('excludeResourceRules'),
+    matchPolicy: stringAt(match, 'matchPolicy'),
+    namespaceSelector: recordAt(match, 'namespaceSelector'),
+    objectSelector: recordAt(match, 'objectSelector'),
+  };
+}
+
+const EVERY_REQUEST: Rule = { operations: ['*'], apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'] };
+
+// Were it otherwise, a broken policy could never be repaired, and could lock everyone out.
+const NEVER_SENT_TO_POLICIES =
+  /^(\w+admissionpolic(ies|ybindings)\.admissionregistration|\w+reviews\.(authentication|authorization))\.k8s\.io$/;
+
+/** Whether the policy, through this binding, is evaluated for a request. What it then decides is another matter. */
+export function matchPolicy(policy: AdmissionPolicy, binding: PolicyBinding, request: AdmissionRequest): Match {
+  const { group, plural } = request.resource;
+  if (NEVER_SENT_TO_POLICIES.test(`${plural}.${group}`)) {
+    return { answer: 'no', reason: `${plural} are exempt from admission policies` };
+  }
+  if (policy.type === 'mutating' && request.operation === 'DELETE') {
+    return { answer: 'no', reason: 'a DELETE has no object to mutate' };
+  }
+  const { refuses, ...own } = matchCriteria(policy.criteria, request);
+  if (own.answer === 'no' && !refuses) return own;
+
+  const rules = binding.criteria.rules?.length ? binding.criteria.rules : [EVERY_REQUEST];
+  const bound = matchCriteria({ ...binding.criteria, rules }, request);
+  if (bound.answer !== 'yes') return { answer: bound.answer, reason: `binding ${binding.name}: ${bound.reason}` };
+  // A condition that fails counts as a failed validation, which Warn and Audit let through.
+  if (refuses && !canRefuse(policy, binding)) {
+    return { answer: 'no', reason: own.reason.replace(', which refuses the request', '') };
+  }
+  return refuses ? { ...own, refuses } : own;
+}
+
+/** False for a binding that only warns or audits. Even that refuses when its parameters are missing. */
+export function canRefuse(policy: AdmissionPolicy, binding: PolicyBinding): boolean {
+  return policy.type === 'mutating' || binding.actions.includes('Deny');
+}
