@@ -9,6 +9,7 @@ import type { Api, Target } from './control-plane/api.ts';
 import type { ControlPlane } from './control-plane/control-plane.ts';
 import { establish } from './control-plane/crds.ts';
 import { Kubelet } from './control-plane/kubelet.ts';
+import { loseNodes } from './control-plane/nodes.ts';
 import { PodNetwork } from './control-plane/pod-network.ts';
 import { eventually } from './eventually.ts';
 import * as build from './objects.ts';
@@ -84,15 +85,8 @@ export class TestCluster extends Terminal {
   }
 
   /** Writes what the node controller would: the node is Unknown and tainted, and its pods are not Ready. */
-  async loseNode(name: string): Promise<void> {
-    const lost = build.node(name, { ready: false });
-    await this.api.patchStatus(lost, lost.status);
-    await this.api.patch(lost, { spec: lost.spec });
-    for (const pod of await this.api.list<Pod>('v1', 'Pod', { fields: { 'spec.nodeName': name } })) {
-      const others = pod.status?.conditions?.filter(({ type }) => type !== 'Ready') ?? [];
-      const notReady = { type: 'Ready', status: 'False', lastTransitionTime: build.minutesAgo(120) };
-      await this.api.patchStatus(pod, { conditions: [...others, notReady] });
-    }
+  loseNode(name: string): Promise<void> {
+    return loseNodes(this.api, [name]);
   }
 
   /** The pods of a workload that are not being deleted. */

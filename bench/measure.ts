@@ -1,0 +1,50 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+
+export type Run = { seconds: number; megabytes?: number; code: number | null; stdout: string; stderr: string };
+
+export type Command = { words: string[]; kubeconfig?: string; home: string; discardsOutput?: boolean };
+
+const POLL_MILLISECONDS = 10;
+
+/** The kernel's own high-water mark, so polling misses only the last moment. Linux alone has it. */
+function peakMegabytes(pid: number | undefined): number | undefined {
+  try {
+    const kilobytes = /^VmHWM:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
+    return kilobytes ? Number(kilobytes) / 1024 : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function runOnce({ words: [program = '', ...args], kubeconfig, home, discardsOutput }: Command): Promise<Run> {
+  const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig };
+  const start = performance.now();
+  const child = spawn(program, args, { env, stdio: ['ignore', discardsOutput ? 'ignore' : 'pipe', 'pipe'] });
+  let megabytes: number | undefined;
+  const poll = setInterval(() => {
+    megabytes = peakMegabytes(child.pid) ?? megabytes;
+  }, POLL_MILLISECONDS);
+  try {
+    const outputs = [child.stdout, child.stderr].map((stream) => (stream ? text(stream) : ''));
+    const [[code], stdout = '', stderr = ''] = await Promise.all([once(child, 'exit'), ...outputs]);
+    return { seconds: (performance.now() - start) / 1000, megabytes, code, stdout, stderr };
+  } finally {
+    clearInterval(poll);
+  }
+}
+
+/** The run with the median time, with the highest peak memory of them all. A run that could not work ends it. */
+export async function runMedian(command: Command, repeats: number): Promise<Run> {
+  const runs: Run[] = [];
+  while (runs.length < repeats) {
+    const run = await runOnce(command);
+    if (run.code !== 0 && run.code !== 1) return run;
+    runs.push(run);
+  }
+  const median = runs.sort((a, b) => a.seconds - b.seconds)[Math.floor(repeats / 2)];
+  if (!median) throw new Error('At least one run is needed.');
+  return { ...median, megabytes: Math.max(...runs.map(({ megabytes }) => megabytes ?? 0)) || undefined };
+}

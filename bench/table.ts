@@ -1,0 +1,44 @@
+import type { Traffic } from './counting-proxy.ts';
+import type { Run } from './measure.ts';
+
+/** A figure and the most that it may be. */
+export type Goal = { value: number; atMost: number; unit: string };
+
+export type Row = {
+  scenario: string;
+  run: Run;
+  /** Its time as a share of `kubectl get pods -A -o json` on the same cluster. */
+  units?: number;
+  traffic?: Traffic;
+  goals?: Goal[];
+  /** Why the answer was wrong. The figures of such a run count for nothing. */
+  wrong?: string;
+};
+
+export type Section = { title: string; rows: Row[] };
+
+const HEADINGS = ['Scenario', 'Seconds', 'Units', 'Peak MB', 'Requests', 'MB received', 'Lines', 'Targets'];
+
+export function figure(value: number | undefined): string {
+  if (value === undefined) return '';
+  return value.toLocaleString('en', value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+}
+
+function verdictOn({ value, atMost, unit }: Goal): string {
+  return value <= atMost
+    ? `${figure(value)} ≤ ${figure(atMost)} ${unit}`
+    : `**missed: ${figure(value)} > ${figure(atMost)} ${unit}**`;
+}
+
+function cellsOf({ scenario, run, units, traffic, goals = [], wrong }: Row): string[] {
+  const lines = run.stdout ? run.stdout.trimEnd().split('\n').length : undefined;
+  const figures = [run.seconds, units, run.megabytes, traffic?.requests, traffic && traffic.bytes / 2 ** 20, lines];
+  const verdict = wrong ? `**wrong: ${wrong.replace(/[\s|]+/g, ' ').trim()}**` : goals.map(verdictOn).join('; ');
+  return [scenario, ...figures.map(figure), verdict];
+}
+
+export function markdownOf({ title, rows }: Section): string {
+  const alignment = HEADINGS.map((_, column) => (column === 0 || column === HEADINGS.length - 1 ? '---' : '---:'));
+  const lines = [HEADINGS, alignment, ...rows.map(cellsOf)].map((cells) => `| ${cells.join(' | ')} |`);
+  return `### ${title}\n\n${lines.join('\n')}\n`;
+}
