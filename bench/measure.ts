@@ -19,7 +19,12 @@ function peakMegabytes(pid: number | undefined): number | undefined {
   }
 }
 
-export async function runOnce({ words: [program = '', ...args], kubeconfig, home, discardsOutput }: Command): Promise<Run> {
+export async function runOnce({
+  words: [program = '', ...args],
+  kubeconfig,
+  home,
+  discardsOutput,
+}: Command): Promise<Run> {
   const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig };
   const start = performance.now();
   const child = spawn(program, args, { env, stdio: ['ignore', discardsOutput ? 'ignore' : 'pipe', 'pipe'] });

@@ -18,7 +18,9 @@ const { namespace, name } = SAMPLE_APP;
 const HEALTHY: Record<string, (stage: Stage) => (Scenario & { limits?: Limits })[]> = {
   webhooks: () => [{ name: '`webhooks`', args: ['webhooks'], limits: { units: 0.02, timesSmall: 2 } }],
   scan: () => [{ name: 'full scan', args: [], limits: { units: 0.2, timesSmall: 10, megabytes: 250 } }],
-  why: () => [{ name: '`why` a Deployment', args: ['why', `deployment/${name}`, '-n', namespace], limits: { units: 0.02 } }],
+  why: () => [
+    { name: '`why` a Deployment', args: ['why', `deployment/${name}`, '-n', namespace], limits: { units: 0.02 } },
+  ],
   trace: ({ plane }) => {
     const pod = plane.workspace.write('pod.json', build.pod(namespace, 'new', { spec: appSpec(SAMPLE_APP) }));
     return [{ name: '`trace CREATE` a pod', args: ['trace', 'CREATE', '-f', pod], limits: { units: 0.02 } }];
@@ -50,16 +52,17 @@ export async function measureHealthy(stage: Stage, chosen: string[]): Promise<Me
   const rows: Measured[] = [];
   for (const [key, scenariosOf] of Object.entries(HEALTHY)) {
     if (!chosen.includes(key)) continue;
-    for (const scenario of scenariosOf(stage)) rows.push({ ...(await stage.measure(scenario)), limits: scenario.limits });
+    for (const scenario of scenariosOf(stage))
+      rows.push({ ...(await stage.measure(scenario)), limits: scenario.limits });
   }
   return rows;
 }
 
-async function inflict({ plane: { api } }: Stage, fault: Fault): Promise<void> {
+async function inflict({ plane }: Stage, fault: Fault): Promise<void> {
   progress(`staging: ${fault.description}`);
-  await fill(api, fault.objects);
-  if (fault.lostNodes) await loseNodes(api, fault.lostNodes);
-  for (const object of fault.deleted ?? []) await api.remove(object);
+  await fill(plane, fault.objects);
+  if (fault.lostNodes) await loseNodes(plane.api, fault.lostNodes);
+  for (const object of fault.deleted ?? []) await plane.api.remove(object);
   // Long enough for a deletion to count as stuck, on a clock that has only whole seconds.
   if (fault.deleted) await sleep(2000);
 }

@@ -54,7 +54,7 @@ export class Stage {
   static async fill(size: Size, repeats: number): Promise<Stage> {
     progress(`filling a control plane with ${describeSize(size)}`);
     const plane = await ControlPlane.start(obtainBinaries(), { audit: false, apiServerFlags: FILLING_FLAGS });
-    await fill(plane.api, healthyCluster(size));
+    await fill(plane, healthyCluster(size));
     return new Stage(plane, size, repeats);
   }
 

@@ -18,9 +18,10 @@ function uidOf(...parts: string[]): string {
 
 let addresses = 0;
 
+/** All of one length, as are the names of nodes and of a workload's pods, so that replicas can be copied. */
 function nextAddress(): string {
   const host = addresses++;
-  return `10.${128 + (host >> 16)}.${(host >> 8) & 255}.${host & 255}`;
+  return `10.${128 + (host >> 14)}.${100 + ((host >> 7) & 127)}.${100 + (host & 127)}`;
 }
 
 function readyPods(owner: KubeObject, { namespace, spec }: Template, nodes: string[]): Pod[] {

@@ -1,7 +1,10 @@
+import { existsSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { useCluster } from '../support/cluster.ts';
+import { obtainBinaries } from '../support/control-plane/binaries.ts';
 import { eventually } from '../support/eventually.ts';
 import * as build from '../support/objects.ts';
+import { spawnCommand } from '../support/program.ts';
 
 const cluster = useCluster();
 
@@ -122,4 +125,41 @@ test('a limited user has only its rights, and only its requests are audited', as
       ['intern', 'nodes', 403],
     ]);
   });
+});
+
+test('a command can be given a terminal', async () => {
+  const { stdout } = await cluster.bash('test -t 0 && stty size', { terminalColumns: 72 });
+  expect(stdout).toContain('50 72');
+});
+
+test('a folder of programs is used unless another version is asked for', () => {
+  const { binaries, workspace } = cluster.plane;
+  for (const [name, path] of Object.entries(binaries)) symlinkSync(path, workspace.path(name));
+  for (const variable of ['PATH', 'KUBEBUILDER_ASSETS']) {
+    const env = { [variable]: workspace.folder, XDG_CACHE_HOME: workspace.path('no-cache') };
+    expect(obtainBinaries(env).etcd).toBe(workspace.path('etcd'));
+    const another = { ...env, TEST_KUBERNETES: '1.0.0' };
+    expect(() => obtainBinaries(another)).toThrow('No control plane was found for Kubernetes 1.0.0');
+  }
+});
+
+test('a workspace is cleaned up after its owner is killed', async () => {
+  const module = new URL('../support/control-plane/workspace.ts', import.meta.url);
+  const script = `
+    const workspace = new (await import('${module}')).Workspace();
+    const sleeper = (await import('node:child_process')).spawn('sleep', ['600'], { stdio: 'inherit' });
+    workspace.adopt(sleeper);
+    console.log(workspace.folder);`;
+  const owner = spawnCommand([process.execPath, '--import=tsx', '--input-type=module', '-e', script]);
+  await owner.printed('policy-doctor-');
+  owner.child.kill('SIGKILL');
+  // The sleeper holds the output open, so there is no result until it has been ended too.
+  const { stdout } = await owner.result;
+  await eventually(() => expect(existsSync(stdout.trim())).toBe(false));
+});
+
+test('the program is given a kubeconfig, and its requests are returned', async () => {
+  const { json, requests } = await cluster.doctorJson(['webhooks']);
+  expect(json.source).toMatchObject({ context: 'test', server: cluster.plane.server });
+  expect(new Set(requests.map(({ user }) => user.username))).toEqual(new Set(['doctor']));
 });

@@ -37,6 +37,8 @@ export class ControlPlane {
   readonly api = new Api(this.server, this.ca.cert, this.tokens.admin);
   /** Where the API server sends every connection that is meant for a pod or a Service. */
   readonly podSocket = this.workspace.path('pods.sock');
+  /** The prefix is unique so that, if the port turns out to be another test's etcd, its data is not touched. */
+  readonly etcd = { url: `http://127.0.0.1:${randomPort()}`, prefix: `/${randomUUID()}` };
   private controllers?: Daemon;
 
   private constructor(binaries: Binaries) {
@@ -103,11 +105,10 @@ export class ControlPlane {
 
   private async boot({ audit = true, apiServerFlags }: ControlPlaneOptions): Promise<void> {
     const { workspace } = this;
-    const etcdUrl = `http://127.0.0.1:${randomPort()}`;
     const etcd = workspace.start(this.binaries.etcd, {
       'data-dir': workspace.path('etcd'),
-      'listen-client-urls': etcdUrl,
-      'advertise-client-urls': etcdUrl,
+      'listen-client-urls': this.etcd.url,
+      'advertise-client-urls': this.etcd.url,
       'listen-peer-urls': 'http://127.0.0.1:0',
       'unsafe-no-fsync': true,
       'election-timeout': 500,
@@ -118,9 +119,8 @@ export class ControlPlane {
       'audit-policy-file': workspace.write('audit.json', AUDIT_POLICY),
     };
     const apiServer = workspace.start(this.binaries['kube-apiserver'], {
-      'etcd-servers': etcdUrl,
-      // If the port turns out to be another test's etcd, that test's data is not touched.
-      'etcd-prefix': `/${randomUUID()}`,
+      'etcd-servers': this.etcd.url,
+      'etcd-prefix': this.etcd.prefix,
       ...this.securityFlags(),
       ...this.networkFlags(),
       ...(audit && auditFlags),
