@@ -23,6 +23,8 @@ export type Contents = {
   shelves: Map<string, Shelf>;
 };
 
+const PLACES = { files: 'the files', snapshot: 'the snapshot' };
+
 /** `nodes`, `deployments.apps`. */
 export function resourceName({ group, kind, plural }: Kind & Partial<Resource>): string {
   return [plural ?? pluralOf(kind), group].filter(Boolean).join('.');
@@ -72,16 +74,12 @@ export class SavedCluster implements Cluster {
   }
 
   async allows(_question: AccessQuestion): Promise<Read<boolean>> {
-    return notSaved(`access reviews: not in ${this.#place}`);
+    return notSaved(`access reviews: not in ${PLACES[this.origin]}`);
   }
 
   /** A namespace means nothing to a cluster-scoped kind. */
   protected scoped(kind: Kind, namespace: string | undefined): string | undefined {
     return this.#resources.get(kindKey(kind))?.namespaced === false ? undefined : namespace || undefined;
-  }
-
-  get #place(): string {
-    return this.origin === 'files' ? 'the files' : 'the snapshot';
   }
 
   #shelfOf(kind: Kind): Shelf {
@@ -90,6 +88,6 @@ export class SavedCluster implements Cluster {
     const resource = this.#resources.get(kindKey(kind));
     const mayExist = resource || !this.discovery.complete || this.discovery.failed.some((f) => f.group === kind.group);
     if (!mayExist) return new Shelf([]);
-    return new Shelf([], { unknown: notSaved(`${resourceName(resource ?? kind)}: not in ${this.#place}`) });
+    return new Shelf([], { unknown: notSaved(`${resourceName(resource ?? kind)}: not in ${PLACES[this.origin]}`) });
   }
 }

@@ -52,25 +52,24 @@ export class Redactor {
     return marker;
   }
 
+  /** A JSON patch, a Gatekeeper mutator and a name-value pair each say apart from a value what it is for. */
   #record(record: JsonRecord): JsonRecord {
-    const copy = mapValues(record, (value, key) => this.#field(bare(key), value));
-    // A JSON patch, or a Gatekeeper mutator, names the field apart from its value.
-    if (typeof record.path === 'string' && 'value' in record)
-      copy.value = this.#patchValue(record.path.split('/'), record.value);
-    else if (typeof record.location === 'string' && isRecord(record.parameters)) {
-      const path = record.location.replace(/\[[^\]]*\]/g, '.-').split('.');
-      const assigned = (given: unknown, key: string): unknown =>
-        key === 'value' || key === 'fromList' ? this.#patchValue(path, given) : this.#field(key, given);
-      copy.parameters = mapValues(record.parameters, (item, key) =>
-        isRecord(item) ? mapValues(item, assigned) : this.#field(key, item),
-      );
-    } else if (
-      typeof record.value === 'string' &&
-      namesCredential(stringAt(record, 'name') ?? stringAt(record, 'key') ?? '')
-    ) {
-      copy.value = this.#hide(record.value);
-    }
-    return copy;
+    const { path, location } = record;
+    return mapValues(record, (value, key) => {
+      if (key === 'value' && typeof path === 'string') return this.#patchValue(path.split('/'), value);
+      if (key === 'value' && namesCredential(stringAt(record, 'name') ?? stringAt(record, 'key') ?? ''))
+        return this.#hide(value);
+      if (key === 'parameters' && typeof location === 'string' && isRecord(value))
+        return this.#assignment(location, value);
+      return this.#field(bare(key), value);
+    });
+  }
+
+  #assignment(location: string, parameters: JsonRecord): JsonRecord {
+    const path = location.replace(/\[[^\]]*\]/g, '.-').split('.');
+    const assigned = (value: unknown, key: string): unknown =>
+      key === 'value' || key === 'fromList' ? this.#patchValue(path, value) : this.#field(key, value);
+    return mapValues(parameters, (item, key) => (isRecord(item) ? mapValues(item, assigned) : this.#field(key, item)));
   }
 
   #patchValue(path: string[], value: unknown): unknown {
@@ -133,7 +132,7 @@ export class Redactor {
       const [, flag, value] = /^(--?[\w.-]+)=(.*)$/s.exec(word) ?? [];
       if (flag && value !== undefined) return `${flag}=${settingOf(flag, value)}`;
       if (/^(--[\w.-]+|-\w)$/.test(word)) return word;
-      const before = String(words[index - 1]);
+      const before = stringAt(words, index - 1) ?? '';
       return /^--[\w.-]+$/.test(before) ? settingOf(before, word) : this.#hide(word);
     });
   }

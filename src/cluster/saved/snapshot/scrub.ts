@@ -14,7 +14,8 @@ const SUSPECT = /[=@]|:[\s"'\\/]|eyJ|PRIVATE KEY|Bearer |Basic /;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|$)/g;
 const JWT = /\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*/g;
 const AUTHORIZATION = /\b(Bearer|Basic) (?=[a-z]*[^a-z\s.,])[\w.~+/=-]{8,}/g;
-const URL_PATTERN = /:\/\/[^\s"'<>\\]+/g;
+/** A URL after its scheme, or a path with a query, as in a probe. */
+const URL_PATTERN = /:\/\/[^\s"'<>\\]+|^\/[\w/.-]*\?\S+/g;
 const BARE_LOGIN = /(^|[\s="'])([\w.-]+):(?!\/\/)[^\s@"']{1,200}@(?!sha256:|sha512:)/g;
 const ASSIGNED = new RegExp(`((?:${SECRET_WORD})=)(?!=)("[^"]*"|'[^']*'|[^\\s"'&;,]+)`, 'gi');
 const QUOTED = new RegExp(`((?:${SECRET_WORD})\\\\?["']?: ?\\\\?["'])[^"']*?(?=\\\\?["'])`, 'gi');

@@ -16,14 +16,15 @@ function without(record: JsonRecord, ...keys: string[]): JsonRecord {
 
 /** Anything may be written in an annotation, so only those that are short and plain are kept as they are. */
 export function safeAnnotations(annotations: JsonRecord, ofSecret = false): Labels {
-  const safe = (key: string, value: string): string => {
+  const safe = (key: string, value: unknown): string => {
+    if (typeof value !== 'string') return typeof value === 'object' ? REDACTED : String(value);
     if (value === 'true' || value === 'false') return value;
     if (READ_BY_CHECKS.test(key) && !/"env"|\benv:/.test(value)) return scrubText(value);
     const isPlain = value.length <= 256 && !/\n|\{\s*\\?"|[A-Z]{2}=/.test(value);
     return isPlain && !ofSecret && !namesCredential(key) ? scrubText(value) : REDACTED;
   };
   const kept = Object.entries(annotations).filter(([key]) => !COPIES.test(key));
-  return Object.fromEntries(kept.map(([key, value]) => [key, safe(key, String(value))]));
+  return Object.fromEntries(kept.map(([key, value]) => [key, safe(key, value)]));
 }
 
 /** Who wrote when, to which top-level fields, and who owns each finalizer. Deeper keys can hold values. */
