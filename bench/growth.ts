@@ -5,7 +5,7 @@ import type { KubeObject } from '../src/model/object.ts';
 import { namespaceOf, refOf } from '../src/model/ref.ts';
 import { describeSize, nodeName, PODS_PER_NAMESPACE, type Size } from './population.ts';
 import { Stage } from './stage.ts';
-import type { Row, Section } from './table.ts';
+import { figure, type Row, type Section } from './table.ts';
 
 /** The second namespace is the model, as the first also holds the custom resources. */
 const MODEL = 'team-1';
@@ -51,14 +51,15 @@ export async function measureGrowth(smaller: Size, larger: Size, repeats: number
     const file = workspace.path('grown.json');
     await pipeline(grownSnapshot(seed, size), createWriteStream(file));
     const bytes = statSync(file).size;
-    const name = `\`--from\`: ${describeSize(size)}, ${Math.round(bytes / 2 ** 20)} MB`;
+    const name = `\`--from\`: ${describeSize(size)}, ${figure(bytes / 2 ** 20)} MB`;
     return [await stage.measure({ name, args: ['--from', file] }), bytes];
   };
 
   try {
     const title = 'Generated snapshots';
     const taken = await stage.measure({ name: '`snapshot` to multiply', args: ['snapshot', seed], reports: false });
-    if (taken.wrong) return { title, rows: [taken] };
+    const holdsPods = !taken.wrong && readFileSync(seed, 'utf8').includes(`"nodeName":"${nodeName(0)}"`);
+    if (!holdsPods) return { title, rows: [{ ...taken, wrong: taken.wrong ?? 'it holds no pods' }] };
     const [before, bytesBefore] = await read(smaller);
     const [after, bytesAfter] = await read(larger);
     const atMost = bytesAfter / bytesBefore;

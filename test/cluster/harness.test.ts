@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { useCluster } from '../support/cluster.ts';
 import { obtainBinaries } from '../support/control-plane/binaries.ts';
@@ -134,10 +134,12 @@ test('a command can be given a terminal', async () => {
 
 test('a folder of programs is used unless another version is asked for', () => {
   const { binaries, workspace } = cluster.plane;
-  for (const [name, path] of Object.entries(binaries)) symlinkSync(path, workspace.path(name));
+  const folder = workspace.path('programs');
+  mkdirSync(folder);
+  for (const [name, path] of Object.entries(binaries)) symlinkSync(path, `${folder}/${name}`);
   for (const variable of ['PATH', 'KUBEBUILDER_ASSETS']) {
-    const env = { [variable]: workspace.folder, XDG_CACHE_HOME: workspace.path('no-cache') };
-    expect(obtainBinaries(env).etcd).toBe(workspace.path('etcd'));
+    const env = { [variable]: folder, XDG_CACHE_HOME: workspace.path('no-cache') };
+    expect(obtainBinaries(env).etcd).toBe(`${folder}/etcd`);
     const another = { ...env, TEST_KUBERNETES: '1.0.0' };
     expect(() => obtainBinaries(another)).toThrow('No control plane was found for Kubernetes 1.0.0');
   }
