@@ -1,0 +1,60 @@
+import type { Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { found } from '../../model/cluster.ts';
+import type { WebhookOwner } from '../../model/engine.ts';
+import { at } from '../../model/json.ts';
+import { NAME_LABEL, termsOf } from '../../model/labels.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { managersOf } from '../../model/ownership.ts';
+import { describe, refOf } from '../../model/ref.ts';
+import { isPolicyWebhook, policyBehind } from './policies.ts';
+
+/** The controller's own webhooks come from its chart and nothing restores them, so they are not claimed here. */
+export async function webhookOwner(context: Context, webhook: Webhook): Promise<WebhookOwner | undefined> {
+  if (!isPolicyWebhook(webhook.name)) return undefined;
+  const read = await policyBehind(context, webhook.name);
+  if (read.known && !read.value) {
+    return { lasting: 'Its Kubewarden policy no longer exists, so nothing restores the webhook.' };
+  }
+  const policy = found(read);
+  const [manager] = policy ? managersOf(policy) : [];
+  const source = `${policy ? describe(policy) : 'its Kubewarden policy'}${manager ? `, in ${manager.source}` : ''}`;
+  const when = predatesWatching(webhook)
+    ? 'at its next pass once the policy server is up'
+    : 'as soon as the policy server is up';
+  return {
+    policy: policy && refOf(policy),
+    revertedBy: `the Kubewarden controller, ${when}`,
+    lasting: `Make the change in ${source}. Kubewarden rewrites the webhook from it, but only while the policy server is up.`,
+    lastingExemption: lastingExemption(webhook, policy),
+  };
+}
+
+/** Release 1.10 began both to name the policy in an annotation and to watch its configurations. */
+function predatesWatching({ configuration: { metadata } }: Webhook): boolean {
+  return metadata.labels?.kubewarden === 'true' && metadata.annotations?.kubewardenPolicyName === undefined;
+}
+
+function lastingExemption(webhook: Webhook, policy: KubeObject | undefined): string | undefined {
+  const home = webhook.spec.clientConfig.service?.namespace;
+  const isExempt = termsOf(webhook.spec.namespaceSelector).some(
+    ({ key, operator, values = [] }) =>
+      key === NAME_LABEL && (operator === 'NotIn' ? values.includes(home ?? '') : !values.includes(home ?? '')),
+  );
+  if (!home || isExempt) return undefined;
+  return `Kubewarden restores the webhooks once the server is up, and the trap with them. ${remedy(webhook, policy, home)}`;
+}
+
+function remedy(webhook: Webhook, policy: KubeObject | undefined, home: string): string {
+  if (webhook.name.startsWith('namespaced-')) {
+    return `Remove the policies in namespace ${home}, or give them an objectSelector that skips pods labelled kubewarden/policy-server.`;
+  }
+  if (at(policy, 'spec', 'allowInsideAdmissionControllerNamespace') === true) {
+    return 'Remove allowInsideAdmissionControllerNamespace from the policies.';
+  }
+  const exclude = `exclude ${home} in each policy's spec.namespaceSelector`;
+  // From 1.4 the controller writes the exclusion itself, so an old configuration without it is older still.
+  return predatesWatching(webhook)
+    ? `Upgrade to 1.4 or later, which exempts its own namespace, or ${exclude}.`
+    : `To keep the exemption, ${exclude}.`;
+}

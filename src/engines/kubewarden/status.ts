@@ -1,0 +1,61 @@
+import type { Context } from '../../model/check.ts';
+import { collect } from '../../model/collections.ts';
+import { refOf } from '../../model/ref.ts';
+import type { PolicyRow } from '../../model/tables.ts';
+import { reachOf, readWebhooks } from '../../topology/webhooks.ts';
+import { holdups, stateOf } from './holdup.ts';
+import type { Policy } from './policies.ts';
+import { isReachable, type Server, serversInUse } from './servers.ts';
+
+type Effect = Pick<PolicyRow, 'effective' | 'reason'>;
+
+export async function policyRows(context: Context): Promise<PolicyRow[]> {
+  const { namespace } = context.options;
+  return collect(await context.derive(serversInUse), (server) =>
+    collect(server.policies, async (policy) => {
+      if (namespace && (policy.object.metadata.namespace ?? namespace) !== namespace) return [];
+      const effect = await effectOf(context, policy, server);
+      return [{ object: refOf(policy.object), reported: policy.status ?? 'no status', ...effect }];
+    }),
+  );
+}
+
+async function effectOf(context: Context, policy: Policy, server: Server): Promise<Effect> {
+  const { webhook } = policy;
+  if (!webhook) return withoutWebhook(context, policy, server);
+  const { backend, name } = server;
+  if (backend?.health === 'down') {
+    const result = webhook.failsClosed ? 'are all refused' : 'pass unchecked';
+    return { effective: 'not-enforced', reason: `server ${name} is down (${backend.reason}); requests ${result}` };
+  }
+  if (backend?.health !== 'up') {
+    return { effective: 'unknown', reason: `server ${name}: ${backend?.reason ?? 'it is called by URL'}` };
+  }
+  if (!(await reachOf(context, [webhook])).anything) {
+    return { effective: 'unused', reason: 'its webhook matches no existing kind or namespace' };
+  }
+  if (policy.monitors) {
+    const risk = webhook.failsClosed ? ', yet it fails closed' : '';
+    return { effective: 'audit-only', reason: `monitor mode only logs${risk}` };
+  }
+  const lag = isReachable(policy) ? '' : '; edits wait for its rollout';
+  return { effective: 'enforced', reason: `server ${name} has ${backend.reason}${lag}` };
+}
+
+async function withoutWebhook(context: Context, policy: Policy, server: Server): Promise<Effect> {
+  const off = (reason: string): Effect => ({ effective: 'not-enforced', reason });
+  if (server.name === '') return off('it names no PolicyServer');
+  if (server.isMissing) {
+    return off(`PolicyServer ${server.name} ${server.object ? 'is being deleted' : 'does not exist'}`);
+  }
+  const webhooks = await context.derive(readWebhooks);
+  if (!webhooks.known) return { effective: 'unknown', reason: webhooks.reason };
+  if (policy.status === 'active') return off('its webhook configuration is missing');
+  const holdup = (await context.derive(holdups)).get(server.name);
+  if (holdup) return off(`no webhook yet: server pod ${holdup.pod.metadata.name} is ${stateOf(holdup)}`);
+  if (server.backend?.health === 'down') {
+    return off(`no webhook yet: server ${server.name} is down (${server.backend.reason})`);
+  }
+  if (!policy.status) return off('no webhook yet: the controller has not seen it');
+  return off(`no webhook yet: it waits for server ${server.name} to roll out`);
+}

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { POLICY_KINDS } from '../../../../src/engines/kubewarden/policies.ts';
+import { ownerOf, webhooksOf } from '../../../../src/topology/webhooks.ts';
+import { analyse } from '../../../support/diagnose.ts';
+import { generated, install, policy } from '../../../support/kubewarden.ts';
+
+const owner = (configuration, objects, staging = {}) =>
+  analyse((context) => ownerOf(context, webhooksOf(configuration)[0]), objects, staging);
+
+test.each([
+  ['clusterwide-a', { kind: 'ClusterAdmissionPolicy' }],
+  ['clusterwide-group-a', { kind: 'ClusterAdmissionPolicyGroup' }],
+  ['namespaced-my-shop-a', { kind: 'AdmissionPolicy', metadata: { namespace: 'my-shop' } }],
+  ['namespaced-group-my-shop-a', { kind: 'AdmissionPolicyGroup', metadata: { namespace: 'my-shop' } }],
+])('%s leads to its policy', async (name, patch) => {
+  const answer = await owner(generated(name), [...install(), policy('a', patch)]);
+  expect(answer.policy).toMatchObject({ kind: patch.kind, name: 'a' });
+  expect(answer.revertedBy).toContain('as soon as the policy server is up');
+  expect(answer.lastingExemption).toBeUndefined();
+});
+
+test('a policy may be called group-a', async () => {
+  const answer = await owner(generated('clusterwide-group-a'), [...install(), policy('group-a')]);
+  expect(answer.policy).toMatchObject({ kind: 'ClusterAdmissionPolicy', name: 'group-a' });
+});
+
+test('the lasting exemption depends on why the namespace is not exempt', async () => {
+  const open = { namespaceSelector: {} };
+  const old = await owner(generated('clusterwide-a', open, { labels: { kubewarden: 'true' } }), [policy('a')]);
+  expect(old.lastingExemption).toContain('Upgrade to 1.4');
+  expect(old.revertedBy).toContain('next pass');
+
+  const allowed = policy('a', { spec: { allowInsideAdmissionControllerNamespace: true } });
+  expect((await owner(generated('clusterwide-a', open), [allowed])).lastingExemption).toContain('Remove allowInside');
+
+  const inside = policy('a', { kind: 'AdmissionPolicy', metadata: { namespace: 'kubewarden' } });
+  const own = { namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'kubewarden' } } };
+  expect((await owner(generated('namespaced-kubewarden-a', own), [inside])).lastingExemption).toContain(
+    'objectSelector',
+  );
+});
+
+test('nothing restores a webhook once the CRDs are gone', async () => {
+  expect(await owner(generated('clusterwide-a'), [])).toEqual({ lasting: expect.stringContaining('nothing restores') });
+});
+
+test('a policy that cannot be read may still restore it', async () => {
+  const answer = await owner(generated('clusterwide-a'), install(), { forbidden: POLICY_KINDS });
+  expect(answer).toMatchObject({ policy: undefined, revertedBy: expect.stringContaining('Kubewarden') });
+});
