@@ -56,7 +56,8 @@ export abstract class DoctorCommand extends Command {
     if (flags.probe)
       throw new UserError('--probe needs a live cluster, and --from reads files.', 'Leave out one of the two.');
     this.progress.show('Reading files');
-    throw new UserError('This build cannot read files.', 'Leave out --from.');
+    const { openSaved } = await import('../cluster/saved/open.ts');
+    return { cluster: await openSaved(flags.from) };
   }
 
   protected sessionOn(cluster: Cluster, flags: DiagnosisValues, prober?: Prober): Session {

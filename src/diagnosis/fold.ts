@@ -62,6 +62,10 @@ function absorb(root: Finding, symptoms: Finding[]): Finding {
   return {
     ...root,
     severity: SEVERITIES.find((severity) => all.some((finding) => finding.severity === severity)) ?? root.severity,
+    // A probe that meets the same fault proves what was inferred.
+    confidence: all.some(({ check, confidence }) => check === root.check && confidence === 'confirmed')
+      ? 'confirmed'
+      : root.confidence,
     impact: all.find(({ impact }) => impact)?.impact,
     affected,
     affectedCount: affected.length + unread,

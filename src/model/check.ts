@@ -12,6 +12,8 @@ export type Options = {
   /** Milliseconds after which a deletion, or anything else that should pass, counts as stuck. */
   stuckAfter: number;
   readSecrets: boolean;
+  /** The error given to `why --error`. It is evidence, though it may be out of date. */
+  reportedError?: string;
 };
 
 /** Work that several checks share. Use a top-level function: its identity is the cache key. */
