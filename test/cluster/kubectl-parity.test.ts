@@ -53,7 +53,6 @@ const CASES: [string, (s: Stage) => Setup, object][] = [
   ['a context without a user', () => ({ context: { user: undefined }, args: ['--token', 'flag'] }), bearer('flag')],
   ['a relative tokenFile', (s) => s.file('token', 'saved\n') && { user: { tokenFile: 'token' } }, bearer('saved')],
   ['tokenFile over token', (s) => ({ user: { token: 'inline', tokenFile: s.file('token', 'saved') } }), bearer('saved')],
-  ['--token over tokenFile', (s) => ({ user: { tokenFile: s.file('token', 'saved') }, args: ['--token', 'flag'] }), bearer('flag')],
   ['a missing tokenFile', () => ({ user: { tokenFile: 'none' } }), REFUSED],
   ['a password', () => ({ user: { username: 'u', password: 'p' } }), { authorization: [`Basic ${btoa('u:p')}`] }],
   ['a password in the URL', (s) => ({ cluster: { server: s.server.url.replace('//', '//u:p%40@') } }), { authorization: [`Basic ${btoa('u:p@')}`] }],

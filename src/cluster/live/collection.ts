@@ -115,8 +115,10 @@ export class Collection {
     report();
     const fault = await visitPages(this.#listing(query), visited, visit, report);
     if (!fault) return undefined;
-    if (fault.problem === 'forbidden' && this.#resource.namespaced && !query.namespace && visited.size === 0) {
-      await this.scan({ ...query, namespace: homeNamespace }, visit);
+    const spansNamespaces = this.#resource.namespaced && !query.namespace;
+    if (fault.problem === 'forbidden' && spansNamespaces && isPossibleName(homeNamespace)) {
+      // Not through the cache, where this would wait for the very list that it is part of.
+      await visitPages(this.#listing({ ...query, namespace: homeNamespace }), visited, visit, report);
     }
     for (const version of this.#versionsToTry(fault)) {
       if (!(await visitPages(this.#listing(query, version), visited, visit, report))) break;
