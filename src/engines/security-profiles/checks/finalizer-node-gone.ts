@@ -1,0 +1,48 @@
+import type { Check, Context } from '../../../model/check.ts';
+import { unique } from '../../../model/collections.ts';
+import { type Draft, evidence } from '../../../model/finding.ts';
+import { counted, listed } from '../../../model/wording.ts';
+import { finalizersOfNode, nodeNamedBy } from '../finalizer-names.ts';
+import { finalizersOf, type Holds, heldDraft, heldLinks, named, removing } from '../hold.ts';
+import { orphanGroups, PROFILE_HOLD_READS } from '../profile-holds.ts';
+
+export const finalizerNodeGone: Check = {
+  name: 'finalizer-node-gone',
+  fault: 'A per-node finalizer belongs to no existing node.',
+  areas: ['finalizers'],
+  reads: PROFILE_HOLD_READS,
+  explains: ['deletion'],
+  async run(context) {
+    return (await orphanGroups(context, 'node-gone')).map(([state, holds]) => draft(state, holds, context));
+  },
+};
+
+function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
+  const nodes = unique(finalizersOf(holds).map(nodeNamedBy));
+  const departed = nodes.length === 1 ? 'a departed node' : counted(nodes.length, 'departed node');
+  const total = holds.reduce((sum, { finalizers }) => sum + finalizers.length, 0);
+  return {
+    ...heldDraft(holds, context),
+    identity: state,
+    severity: state === 'stuck' ? 'critical' : 'warning',
+    confidence: 'confirmed',
+    summary:
+      state === 'stuck'
+        ? `${named(holds)} cannot be deleted: held by ${departed}`
+        : `Finalizers of ${departed} linger on ${named(holds)}`,
+    cause: `Each node's daemon adds a finalizer to a profile and removes its own. A node that has left removes nothing, so ${state === 'stuck' ? 'the deletion waits for ever' : 'a later deletion will hang'}.`,
+    evidence: [
+      ...heldLinks(holds, context),
+      evidence(holds[0].object, `but the cluster has no node ${listed(nodes)}`, 'metadata.finalizers'),
+    ],
+    fixes: [
+      {
+        title: `Remove the ${counted(total, 'finalizer')} of ${departed}, and no other.`,
+        safety: 'safe',
+        lasting:
+          'From v0.8.4 the operator clears most of these itself, but not once a deletion has begun. Where nodes come and go, prune before deleting profiles.',
+        ...removing(holds, finalizersOfNode),
+      },
+    ],
+  };
+}

@@ -1,0 +1,65 @@
+import type { Check, Context } from '../../../model/check.ts';
+import { found } from '../../../model/cluster.ts';
+import { type Draft, evidence, trouble } from '../../../model/finding.ts';
+import { manualFix } from '../../../model/fix.ts';
+import { refOf } from '../../../model/ref.ts';
+import { forcedRemoval, type Holds, heldDraft, heldLinks, named, nodesOf, some } from '../hold.ts';
+import { readInstall } from '../install.ts';
+import { GROUP } from '../kinds.ts';
+import { PROFILE_HOLD_READS, stuckGroups } from '../profile-holds.ts';
+
+export const profileRemovalStalled: Check = {
+  name: 'profile-removal-stalled',
+  fault: 'A running daemon does not finish removing a profile.',
+  areas: ['finalizers'],
+  reads: PROFILE_HOLD_READS,
+  explains: ['deletion'],
+  async run(context) {
+    const groups = await stuckGroups(context, 'stalled', ({ object }) => object.kind);
+    return Promise.all(groups.map(([identity, holds]) => draft(identity, holds, context)));
+  },
+};
+
+async function draft(identity: string, holds: Holds, context: Context): Promise<Draft> {
+  const [{ object }] = holds;
+  const nodes = nodesOf(holds);
+  const daemon = found(await context.derive(readInstall))?.daemons.get(nodes[0] ?? '');
+  const logs = daemon && [
+    'logs',
+    `pod/${daemon.metadata.name}`,
+    '-n',
+    daemon.metadata.namespace ?? '',
+    '--all-containers',
+  ];
+  const events = [
+    'get',
+    'events',
+    '-A',
+    '--field-selector',
+    `involvedObject.name=${object.metadata.name},type=Warning`,
+  ];
+  return {
+    ...heldDraft(holds, context),
+    identity,
+    severity: 'critical',
+    confidence: 'likely',
+    summary: `${named(holds)} cannot be deleted: daemons do not finish`,
+    cause:
+      'A daemon needs some ten seconds to remove a profile. These are up and have nothing to wait for, so the removal fails on the node or their update of the profile is refused.',
+    evidence: [
+      ...heldLinks(holds, context),
+      evidence(daemon ?? object, `of ${some('ready node', nodes)}, where the daemon is up`),
+    ],
+    fixes: [
+      manualFix("Find the error in the profile's events and the daemon's log.", {
+        steps: logs ? [events, logs] : [events],
+      }),
+      forcedRemoval(holds),
+    ],
+    causedBy: [
+      trouble.api(GROUP),
+      ...holds.map((hold) => trouble.frozen(refOf(hold.object))),
+      ...(object.kind === 'RawSelinuxProfile' ? [trouble.gate('rawselinuxprofile-validation.spo.io')] : []),
+    ],
+  };
+}
