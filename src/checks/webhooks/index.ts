@@ -1,3 +1,20 @@
 import type { Check } from '../../model/check.ts';
+import { webhookBackendMissing } from './backend-missing.ts';
+import { webhookBlastRadius } from './blast-radius.ts';
+import { webhookCertificate } from './certificate/check.ts';
+import { webhookConfigurationContested } from './contested.ts';
+import { webhookDeadlock } from './deadlock/check.ts';
+import { webhookSingleReplica } from './single-replica.ts';
+import { webhookTimeoutBudget } from './timeout-budget.ts';
+import { webhookUnreachable } from './unreachable.ts';
 
-export const WEBHOOK_CHECKS: Check[] = [];
+export const WEBHOOK_CHECKS: Check[] = [
+  webhookDeadlock,
+  webhookBackendMissing,
+  webhookCertificate,
+  webhookUnreachable,
+  webhookBlastRadius,
+  webhookTimeoutBudget,
+  webhookConfigurationContested,
+  webhookSingleReplica,
+];

@@ -1,10 +1,10 @@
-import type { Webhook } from '../../model/admission.ts';
 import type { Context } from '../../model/check.ts';
 import { collect } from '../../model/collections.ts';
 import { qualifiedName, refOf } from '../../model/ref.ts';
 import type { WebhookRow } from '../../model/tables.ts';
 import { backendOf } from '../../topology/backend.ts';
 import { allWebhooks, describeRules, reachOf } from '../../topology/webhooks.ts';
+import { hostOf } from './groups.ts';
 
 export async function webhookRows(context: Context): Promise<WebhookRow[]> {
   const { namespace } = context.options;
@@ -24,10 +24,4 @@ export async function webhookRows(context: Context): Promise<WebhookRow[]> {
     };
     return [row];
   });
-}
-
-/** A URL's path may hold a token, so only its host is ever shown. */
-export function hostOf({ spec }: Webhook): string {
-  const url = spec.clientConfig.url ?? '';
-  return URL.canParse(url) ? new URL(url).host : 'an invalid URL';
 }

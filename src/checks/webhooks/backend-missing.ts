@@ -1,0 +1,113 @@
+import { coversResource } from '../../admission/rules.ts';
+import type { Webhook } from '../../model/admission.ts';
+import type { Check, Context } from '../../model/check.ts';
+import { collect, groupBy } from '../../model/collections.ts';
+import { type Draft, trouble } from '../../model/finding.ts';
+import { type Change, deletionOf, type Fix } from '../../model/fix.ts';
+import { describe } from '../../model/ref.ts';
+import { ageOf, MINUTE } from '../../model/time.ts';
+import { BACKEND_READS, type Backend } from '../../topology/backend.ts';
+import type { Outage } from '../../topology/outage.ts';
+import { REFUSED_WORKLOAD_READS, wakesFor } from '../../topology/refused-workloads.ts';
+import { ownerOf, reachOf, WEBHOOK_READS, webhookPatch } from '../../topology/webhooks.ts';
+import { callEvidence, harmOf, nameWebhooks, type WebhookGroup, webhookGroups } from './groups.ts';
+
+export const webhookBackendMissing: Check = {
+  name: 'webhook-backend-missing',
+  fault: 'Nothing serves a webhook.',
+  areas: ['webhooks'],
+  reads: [...WEBHOOK_READS, ...BACKEND_READS, ...REFUSED_WORKLOAD_READS],
+  explains: ['backend', 'gate'],
+  async run(context) {
+    return collect(await context.derive(webhookGroups), async (group) => {
+      const { backend } = group;
+      return backend?.health === 'down' ? [await report(context, group, backend, backend.outage)] : [];
+    });
+  },
+};
+
+async function report(context: Context, group: WebhookGroup, backend: Backend, outage: Outage): Promise<Draft> {
+  const { effect, ...harm } = await harmOf(context, group);
+  const isGone = outage.type === 'uninstalled';
+  const consequence = {
+    critical: 'With failurePolicy Fail, the API server refuses every request that it cannot have checked.',
+    warning: 'With failurePolicy Ignore, no one sees an error: what it would have checked or changed just passes.',
+    info: 'No existing namespace or kind matches it, so nothing fails yet.',
+  }[harm.severity];
+  const isStarting = outage.type === 'not-ready' && ageOf(outage.since, context.cluster.now) < MINUTE;
+  const cause = [
+    `Nothing serves ${describe(backend.ref)}: ${outage.reason}.`,
+    isStarting && 'They may only be starting.',
+    consequence,
+    !isGone &&
+      (await guardsOwnSettings(context, group, backend)) &&
+      'It guards the ConfigMaps of its own namespace too, so its settings cannot be changed until it is up.',
+  ];
+  return {
+    ...harm,
+    confidence: isStarting ? 'likely' : 'confirmed',
+    summary: isGone
+      ? `Webhook ${harm.subject.name} outlived its server: ${effect}`
+      : `Webhook server ${group.name} is down: ${effect}`,
+    cause: cause.filter(Boolean).join(' '),
+    since: outage.since,
+    evidence: [callEvidence(group, group.webhooks), ...outage.evidence],
+    fixes: await fixesFor(context, group, backend, outage),
+    causedBy: [trouble.backend(backend.ref), ...outage.causedBy],
+  };
+}
+
+async function guardsOwnSettings(context: Context, group: WebhookGroup, backend: Backend): Promise<boolean> {
+  const guards = group.webhooks.filter(
+    ({ failsClosed, spec }) => failsClosed && spec.rules?.some((rule) => coversResource(rule, 'configmaps')),
+  );
+  return (await reachOf(context, guards)).includes(backend.ref.namespace ?? '');
+}
+
+async function fixesFor(context: Context, group: WebhookGroup, backend: Backend, outage: Outage): Promise<Fix[]> {
+  const { webhooks } = group;
+  const wakes = await wakesFor(
+    context,
+    webhooks.map(({ name }) => name),
+  );
+  const { lasting, revertedBy } = await ownerOf(context, webhooks[0]);
+  const repairs = outage.fixes.map((fix) =>
+    fix.safety === 'manual' ? fix : { ...fix, changes: [...fix.changes, ...wakes] },
+  );
+
+  const [onlyPort, ...otherPorts] = backend.service?.spec?.ports ?? [];
+  if (onlyPort && otherPorts.length === 0 && onlyPort.port !== (webhooks[0].spec.clientConfig.service?.port ?? 443)) {
+    const patches = webhooks.map((webhook) =>
+      webhookPatch(webhook, [[['clientConfig', 'service', 'port'], onlyPort.port]]),
+    );
+    const title = `Call port ${onlyPort.port}, the only one that ${describe(backend.ref)} has.`;
+    return [
+      { title, safety: 'safe', reversible: true, lasting, revertedBy, changes: [...patches, ...wakes] },
+      ...repairs,
+    ];
+  }
+  // While its workload exists it is still wanted, and the cure is to bring that up.
+  if (!['uninstalled', 'no-service', 'wrong-selector'].includes(outage.type)) return repairs;
+
+  const isLeftover = outage.type === 'uninstalled';
+  const removal: Fix = {
+    title: `${isLeftover ? 'Remove' : 'If its server is gone for good, remove'} the ${nameWebhooks(webhooks)}, and no other.`,
+    safety: isLeftover && !backend.service ? 'safe' : 'risky',
+    cost: 'What it checked or changed goes unchecked until it is installed again.',
+    reversible: true,
+    lasting: 'Remove it from whatever applies it, and uninstall webhooks before their servers.',
+    changes: [...removalsOf(webhooks), ...wakes],
+  };
+  return isLeftover ? [removal, ...repairs] : [...repairs, removal];
+}
+
+/** A configuration goes only if all its webhooks are dead. Otherwise the dead ones lose their rules. */
+function removalsOf(webhooks: Webhook[]): Change[] {
+  return Array.from(
+    groupBy(webhooks, ({ configuration }) => configuration),
+    ([configuration, dead]) =>
+      dead.length === configuration.webhooks?.length
+        ? [deletionOf(configuration)]
+        : dead.map((webhook) => webhookPatch(webhook, [[['rules'], []]])),
+  ).flat();
+}

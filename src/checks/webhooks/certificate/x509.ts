@@ -1,0 +1,61 @@
+import { X509Certificate } from 'node:crypto';
+import { DAY, formatDuration } from '../../../model/time.ts';
+
+// Kyverno renews 15 days early, so a longer notice would alarm on a healthy install.
+const NOTICE = 14 * DAY;
+
+/** The certificates in base64-encoded PEM. Like the API server, it passes over blocks that it cannot read. */
+export function certificatesIn(encoded: string | undefined): X509Certificate[] {
+  const blocks = Buffer.from(encoded ?? '', 'base64')
+    .toString()
+    .match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g);
+  return (blocks ?? []).flatMap((block) => {
+    try {
+      return [new X509Certificate(block)];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export type Period = { validFrom?: string; validTo: string };
+
+/** `text` completes "the certificate …". */
+export type Lapse = { isOver: boolean; text: string; since?: string };
+
+/** Undefined if any of these is good for long enough. One that is `renewed` may be short-lived by design. */
+export function lapseOf(periods: Period[], now: Date, renewed: boolean): Lapse | undefined {
+  const spans = periods.map(({ validFrom, validTo }) => ({
+    from: Date.parse(validFrom ?? '') || 0,
+    to: Date.parse(validTo),
+  }));
+  const [latest] = spans.sort((a, b) => b.to - a.to);
+  if (!latest) return undefined;
+  const day = (time: number): string => new Date(time).toISOString().slice(0, 10);
+  const left = latest.to - now.getTime();
+  if (left <= 0)
+    return { isOver: true, text: `expired on ${day(latest.to)}`, since: new Date(latest.to).toISOString() };
+  // The server's clock is read in whole seconds, at the start of the run.
+  if (spans.every(({ from, to }) => from > now.getTime() + 60_000 || to < now.getTime())) {
+    return { isOver: true, text: `is not valid until ${day(latest.from)}` };
+  }
+  const notice = renewed ? Math.min(NOTICE, (latest.to - latest.from) / 4) : NOTICE;
+  return left < notice
+    ? { isOver: false, text: `expires in ${formatDuration(left)}, on ${day(latest.to)}` }
+    : undefined;
+}
+
+/** Whether `leaf` leads to one of `roots`, perhaps through the `rest` of its file. */
+export function chainsTo(leaf: X509Certificate, rest: X509Certificate[], roots: X509Certificate[]): boolean {
+  const signs = (issuer: X509Certificate): boolean => leaf.checkIssued(issuer) && leaf.verify(issuer.publicKey);
+  if (roots.some((root) => root.fingerprint256 === leaf.fingerprint256 || signs(root))) return true;
+  const next = rest.find(signs);
+  return (
+    next !== undefined &&
+    chainsTo(
+      next,
+      rest.filter((other) => other !== next),
+      roots,
+    )
+  );
+}

@@ -1,0 +1,134 @@
+import type { Webhook } from '../../../model/admission.ts';
+import type { Check, Context } from '../../../model/check.ts';
+import { isDefined, sortBy, unique } from '../../../model/collections.ts';
+import { type Draft, type Evidence, evidence, trouble } from '../../../model/finding.ts';
+import { describe, refOf } from '../../../model/ref.ts';
+import { counted, listed } from '../../../model/wording.ts';
+import { BACKEND_READS } from '../../../topology/backend.ts';
+import { REFUSED_WORKLOAD_READS } from '../../../topology/refused-workloads.ts';
+import { reachOf, WEBHOOK_READS } from '../../../topology/webhooks.ts';
+import { replicasOf } from '../../../topology/workloads.ts';
+import { nameWebhooks, webhookEvidence, webhookGroups } from '../groups.ts';
+import { type Counts, cutsFor, cyclesAmong } from './cycles.ts';
+import { deadlockFixes } from './fixes.ts';
+import { dependencyGraph, type Member, type Starter } from './graph.ts';
+
+export const webhookDeadlock: Check = {
+  name: 'webhook-deadlock',
+  fault: 'Webhooks gate the pods that serve them.',
+  areas: ['webhooks'],
+  reads: [...WEBHOOK_READS, ...BACKEND_READS, ...REFUSED_WORKLOAD_READS],
+  explains: ['backend', 'gate', 'no-pods'],
+  async run(context) {
+    const members = await dependencyGraph(context);
+    const active = cyclesAmong(members, ({ now }) => now);
+    const locked = new Set(active.flat());
+    const latent = cyclesAmong(
+      members.filter((member) => !locked.has(member)),
+      () => true,
+    );
+    return Promise.all([
+      ...active.map((cycle) => report(context, cycle, true)),
+      ...latent.map((cycle) => report(context, cycle, false)),
+    ]);
+  },
+};
+
+async function report(context: Context, members: Member[], isActive: boolean): Promise<Draft> {
+  // Servers before the network, so that the story starts with a webhook.
+  const cycle = sortBy(members, ({ backend, key }) => `${Number(!backend)}${key}`);
+  const starters = cycle.flatMap((member) => member.starters);
+  const within: Counts = ({ member }) => cycle.includes(member);
+  const blocking = unique(
+    starters.flatMap(({ needs }) => needs.filter(within).map(({ webhook }) => webhook)).filter(isDefined),
+  );
+  const served = (await context.derive(webhookGroups))
+    .filter(({ key }) => cycle.some((member) => member.key === key))
+    .flatMap(({ webhooks }) => webhooks);
+  const reach = await reachOf(
+    context,
+    served.filter(({ failsClosed }) => failsClosed),
+  );
+  const names = unique(starters.map(({ workload }) => workload.metadata.name));
+  const [subject, ...others] = starters.map(({ workload }) => refOf(workload));
+  if (!subject) throw new Error('a cycle has no workload');
+
+  const isAlone = cycle.length === 1;
+  const who = isAlone ? subject.name : listed(names);
+  const trap = isAlone ? 'it must admit its own pods' : 'each waits for the other';
+  const explains = [
+    ...cycle.flatMap(({ backend }) => (backend ? [trouble.backend(backend.ref)] : [])),
+    ...served.map(({ name }) => trouble.gate(name)),
+    ...[subject, ...others].map(trouble.noPods),
+  ];
+  return {
+    identity: cycle.map(({ key }) => key).join(' '),
+    severity: isActive ? 'critical' : 'warning',
+    confidence: !isActive || starters.some(({ refusal }) => refusal) ? 'confirmed' : 'likely',
+    summary: isActive ? `${who} cannot start: ${trap}` : `${who} would not survive a restart: ${trap}`,
+    cause: causeOf(blocking, isActive),
+    subject,
+    since: isActive ? starters.find(({ refusal }) => refusal)?.refusal?.since : undefined,
+    evidence: chainOf(cycle, isActive),
+    impact: `${isActive ? 'refused' : 'then refused'}: ${reach.description}`,
+    affected: others,
+    reaches: reach.includes,
+    fixes: await deadlockFixes(context, cycle, cutsFor(cycle, within), isActive),
+    explains: isActive ? explains : [],
+  };
+}
+
+/** It names every blocking webhook, as the server's error names only one. */
+function causeOf(blocking: Webhook[], isActive: boolean): string {
+  const names = unique(blocking.map(({ name }) => name)).join(', ');
+  const effect = isActive
+    ? 'No server is up, so no new one is admitted, and waiting will not help.'
+    : 'Once no server pod is ready, no new one can be admitted. Do not restart, delete or scale down the last one.';
+  const gates = blocking.length === 1 ? `Webhook ${names} fails` : `${counted(blocking.length, 'webhook')} fail`;
+  return `${gates} closed on pods that the webhook server needs. ${effect}${blocking.length > 1 ? ` The webhooks: ${names}.` : ''}`;
+}
+
+/** Walks once round the cycle. */
+function chainOf(cycle: Member[], isActive: boolean): Evidence[] {
+  const chain: Evidence[] = [];
+  const visited: Member[] = [];
+  let member = cycle[0];
+  for (
+    let starter = member?.starters[0];
+    member && starter && !visited.includes(member);
+    starter = member?.starters[0]
+  ) {
+    visited.push(member);
+    chain.push(evidence(starter.workload, `${visited.length > 1 ? 'whose pods come from ' : ''}${stateOf(starter)}`));
+    const needs = starter.needs.filter((need) => cycle.includes(need.member));
+    const next: Member | undefined = (needs.find((need) => !visited.includes(need.member)) ?? needs[0])?.member;
+    const webhooks = needs.flatMap((need) => (need.member === next && need.webhook ? [need.webhook] : []));
+    if (webhooks[0] && next?.backend) {
+      chain.push(webhookEvidence(webhooks[0], `its ${isActive ? '' : 'new '}pods must pass ${nameWebhooks(webhooks)}`));
+      const state = next.backend.health === 'down' ? 'no ready endpoints' : next.backend.reason;
+      chain.push(
+        evidence(
+          next.backend.ref,
+          `which ${webhooks.length === 1 ? 'calls' : 'call'} ${describe(next.backend.ref)}: ${state}`,
+        ),
+      );
+    } else {
+      chain.push(evidence(starter.workload, 'its pods need the pod network', 'spec.template.spec.hostNetwork'));
+    }
+    member = next;
+  }
+  const closing = member?.starters[0]?.workload;
+  if (!closing) return chain;
+  return [
+    ...chain,
+    evidence(
+      closing,
+      `whose pods come from ${cycle.length === 1 ? `that same ${closing.kind}` : `${describe(closing)} again`}`,
+    ),
+  ];
+}
+
+function stateOf({ workload, refusal }: Starter): string {
+  const { ready, wanted } = replicasOf(workload);
+  return `${describe(workload)}: ${ready}/${wanted} ready${refusal ? ', new pods refused' : ''}`;
+}

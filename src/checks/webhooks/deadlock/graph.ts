@@ -1,0 +1,135 @@
+import { matchWebhook } from '../../../admission/match.ts';
+import { gateOf, parseFailure } from '../../../admission/messages.ts';
+import { kubelet } from '../../../admission/requesters.ts';
+import { coversResource } from '../../../admission/rules.ts';
+import type { AdmissionRequest, Webhook } from '../../../model/admission.ts';
+import type { Context } from '../../../model/check.ts';
+import { seen } from '../../../model/cluster.ts';
+import { DAEMON_SET, type Pod } from '../../../model/kinds.ts';
+import { isDeleting } from '../../../model/object.ts';
+import { describe, qualifiedName } from '../../../model/ref.ts';
+import type { Backend } from '../../../topology/backend.ts';
+import { type Refusal, refusalOf } from '../../../topology/refusals.ts';
+import { podRequestOf, serversIn, templateOf, type Workload } from '../../../topology/workloads.ts';
+import { type WebhookGroup, webhookGroups } from '../groups.ts';
+
+/** Something that pods may have to wait for: a webhook's Service, or the pod network. Any one of its starters will do. */
+export type Member = { key: string; backend?: Backend; starters: Starter[] };
+
+/** A workload, and all that it needs before it has a ready pod. */
+export type Starter = { workload: Workload; refusal?: Refusal; needs: Need[] };
+
+/** Without a webhook, the need is for the pod network. `now` if it is what holds the workload at present. */
+export type Need = { member: Member; webhook?: Webhook; now: boolean };
+
+const STAGES = ['', 'binding', 'status'] as const;
+type Stage = (typeof STAGES)[number];
+
+const NETWORK_PLUGINS =
+  /^(calico-node|canal|cilium|aws-node|kube-flannel(-ds)?|weave-net|antrea-agent|kindnet|kube-router|anetd)$/;
+
+function isNetworkPlugin(daemonSet: Workload): boolean {
+  const { spec } = templateOf(daemonSet);
+  const writesConfig = spec?.volumes?.some(({ hostPath }) => /\/cni\/net\.d\/?$/.test(hostPath?.path ?? ''));
+  return NETWORK_PLUGINS.test(daemonSet.metadata.name) || Boolean(spec?.hostNetwork && writesConfig);
+}
+
+function gatesPods({ failsClosed, spec }: Webhook): boolean {
+  return failsClosed && STAGES.some((stage) => spec.rules?.some((rule) => coversResource(rule, 'pods', stage)));
+}
+
+/** Who waits for whom, among the servers of fail-closed pod webhooks and the network plugin. */
+export async function dependencyGraph(context: Context): Promise<Member[]> {
+  const groups = (await context.derive(webhookGroups)).filter(
+    ({ backend, webhooks }) => backend && webhooks.some(gatesPods),
+  );
+  if (groups.length === 0) return [];
+  const servers = new Map(
+    groups.map((group): [WebhookGroup, Member] => [group, { key: group.key, backend: group.backend, starters: [] }]),
+  );
+  const gates = [...servers].flatMap(([{ webhooks }, member]) =>
+    webhooks.filter(gatesPods).map((webhook) => ({ webhook, member })),
+  );
+  const plugins = seen(await context.optional.list(DAEMON_SET)).filter(isNetworkPlugin);
+  const networks: Member[] = await Promise.all(
+    plugins.map(async (plugin) => ({
+      key: `network ${qualifiedName(plugin)}`,
+      starters: [await starterOf(context, plugin, undefined, gates)],
+    })),
+  );
+
+  for (const member of servers.values()) {
+    const { backend } = member;
+    if (!backend?.service) continue;
+    const workloads = await context.derive(serversIn, backend.ref.namespace ?? '');
+    if (!workloads.known) context.skip(workloads.reason, true);
+    member.starters = await Promise.all(
+      backend.workloads.map((workload) => starterOf(context, workload, backend, gates)),
+    );
+    for (const { workload, needs } of member.starters) {
+      if (templateOf(workload).spec?.hostNetwork) continue;
+      needs.push(...networks.map((network) => ({ member: network, now: backend.health === 'down' })));
+    }
+  }
+  return [...servers.values(), ...networks];
+}
+
+async function starterOf(
+  context: Context,
+  workload: Workload,
+  backend: Backend | undefined,
+  gates: { webhook: Webhook; member: Member }[],
+): Promise<Starter> {
+  const [creation, refusal] = await Promise.all([podRequestOf(context, workload), refusalOf(context, workload)]);
+  const blamed = refusal && gateOf(parseFailure(refusal.message));
+  const waitingAt = stageAwaited(backend, refusal);
+  const needs = gates.flatMap(({ webhook, member }): Need[] => {
+    if (!creation) return [];
+    const matches = STAGES.map((stage) => ({ stage, ...matchWebhook(webhook, requestAt(stage, creation)) }));
+    // The server's own refusal settles what we cannot judge.
+    const stages = matches.filter(
+      ({ stage, answer }) => answer === 'yes' || (stage === '' && blamed === webhook.name && answer === 'unknown'),
+    );
+    const doubt = matches.find(({ answer }) => answer === 'unknown');
+    if (stages.length === 0 && doubt)
+      context.skip(`whether ${webhook.name} gates ${describe(workload)}: ${doubt.reason}`, false);
+    const now = member.backend?.health === 'down' && stages.some(({ stage }) => stage === waitingAt);
+    return stages.length > 0 ? [{ member, webhook, now }] : [];
+  });
+  return { workload, refusal, needs };
+}
+
+/** The request that the workload's next pod is waiting on, if any. A pod that crashes is past them all. */
+function stageAwaited(backend: Backend | undefined, refusal: Refusal | undefined): Stage | undefined {
+  if (refusal) return '';
+  if (backend?.health !== 'down') return undefined;
+  const pods: Pod[] = backend.pods.filter((pod) => !isDeleting(pod));
+  if (pods.length === 0) return '';
+  if (pods.every((pod) => !pod.spec?.nodeName)) return 'binding';
+  return pods.every((pod) => pod.status?.phase === 'Pending') ? 'status' : undefined;
+}
+
+function requestAt(stage: Stage, creation: AdmissionRequest): AdmissionRequest {
+  if (!stage || !creation.object) return creation;
+  const name = creation.name || `${creation.object.metadata.generateName}xxxxx`;
+  const pod = { ...creation.object, metadata: { ...creation.object.metadata, name } };
+  if (stage === 'status') {
+    return {
+      ...creation,
+      name,
+      subresource: stage,
+      operation: 'UPDATE',
+      object: pod,
+      oldObject: pod,
+      requester: kubelet('node'),
+    };
+  }
+  const binding = { apiVersion: 'v1', kind: 'Binding', metadata: { name, namespace: creation.namespace } };
+  return {
+    ...creation,
+    name,
+    subresource: stage,
+    object: binding,
+    requester: { user: 'system:kube-scheduler', groups: ['system:authenticated'] },
+  };
+}

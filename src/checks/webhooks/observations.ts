@@ -1,0 +1,46 @@
+import { type CallFailure, parseFailure } from '../../admission/messages.ts';
+import type { Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { describe } from '../../model/ref.ts';
+import { refusedWorkloads } from '../../topology/refused-workloads.ts';
+import type { WebhookGroup } from './groups.ts';
+import { probeWebhooks } from './probes/calls.ts';
+
+/** A call that was seen to fail. Only a probe is `confirmed`: an error that was left behind may be over. */
+export type Observation = { webhook: Webhook; failure: CallFailure; note: string; confirmed: boolean; since?: string };
+
+/** The failures of a server's webhooks, from probes, from refused workloads and from a pasted error, surest first. */
+export async function observationsOf(context: Context, group: WebhookGroup): Promise<Observation[]> {
+  const [probes, refused] = await Promise.all([context.derive(probeWebhooks), context.derive(refusedWorkloads)]);
+  const pasted = parseFailure(context.options.reportedError ?? '');
+  const reports = [
+    ...refused
+      .filter(({ probe }) => probe !== 'admitted')
+      .map(({ workload, failure, since, probe }) => ({
+        failure,
+        since,
+        source: `a pod of ${describe(workload)} was refused`,
+        confirmed: probe === 'refused',
+      })),
+    { failure: pasted, since: undefined, source: 'the error says', confirmed: false },
+  ];
+  const observations = group.webhooks.flatMap((webhook): Observation[] => {
+    const probe = probes.get(webhook);
+    if (probe)
+      return probe.outcome === 'failed'
+        ? [{ webhook, failure: probe.failure, note: probe.note, confirmed: probe.certain }]
+        : [];
+    return reports.flatMap(({ failure, source, ...rest }) =>
+      failure?.type === 'call-failed' && failure.webhook === webhook.name
+        ? [{ webhook, failure, note: `${source}: ${failure.detail}`, ...rest }]
+        : [],
+    );
+  });
+  return observations.sort((a, b) => Number(b.confirmed) - Number(a.confirmed));
+}
+
+/** Whether a probe got an answer from this server, which disproves what was only inferred. */
+export async function answeredProbe(context: Context, group: WebhookGroup): Promise<boolean> {
+  const probes = await context.derive(probeWebhooks);
+  return group.webhooks.some((webhook) => probes.get(webhook)?.outcome === 'answered');
+}

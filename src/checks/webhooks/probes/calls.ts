@@ -1,0 +1,148 @@
+import pLimit from 'p-limit';
+import { matchWebhook } from '../../../admission/match.ts';
+import { type CallFailure, parseFailure } from '../../../admission/messages.ts';
+import type { Webhook } from '../../../model/admission.ts';
+import type { Context } from '../../../model/check.ts';
+import { found, type Prober, type Reply } from '../../../model/cluster.ts';
+import { unique, uniqueBy } from '../../../model/collections.ts';
+import { SECOND } from '../../../model/time.ts';
+import { clipped, listed } from '../../../model/wording.ts';
+import { allWebhooks, reachOf } from '../../../topology/webhooks.ts';
+import { serverKey, webhookGroups } from '../groups.ts';
+import { readFailOpenCounters, risenBetween } from './counters.ts';
+import { type ProbeRequest, probeFor } from './requests.ts';
+
+const MOST_PROBES = 32;
+const AT_ONCE = 8;
+/** No probe starts later than this, and the server ends each within 34 s. */
+const LAST_START = 30 * SECOND;
+
+/** What dry runs showed of one webhook. A webhook that none reached has no entry. */
+export type ProbeResult =
+  | { outcome: 'answered' }
+  /** `certain` is false when the delay could be another webhook's. */
+  | { outcome: 'failed'; failure: CallFailure; note: string; certain: boolean };
+
+/** `met` are the webhooks that the request matches, in order; `reached` those that it got as far as. */
+type Trial = { label: string; reply: Reply; met: Webhook[]; reached: Webhook[] };
+
+export async function probeWebhooks(context: Context): Promise<Map<Webhook, ProbeResult>> {
+  const { prober } = context;
+  if (!prober) return new Map();
+  const webhooks = await allWebhooks(context);
+  const groups = await context.derive(webhookGroups);
+  const served = groups.filter(({ backend }) => backend?.health !== 'down').flatMap((group) => group.webhooks);
+  const requester = found(await prober.whoAmI());
+  const probes = await Promise.all(served.map((webhook) => probeFor(context, webhook, requester)));
+  const distinct = uniqueBy(
+    probes.filter((probe) => probe !== undefined),
+    ({ write }) => JSON.stringify(write),
+  ).slice(0, MOST_PROBES);
+
+  const before = served.some(({ failsClosed }) => !failsClosed) ? await readFailOpenCounters(prober) : undefined;
+  const trials = await send(prober, distinct, webhooks);
+  const risen = before && risenBetween(before, await readFailOpenCounters(prober));
+
+  const results = new Map<Webhook, ProbeResult>();
+  for (const webhook of served) {
+    const result = judge(webhook, trials, risen);
+    if (result) results.set(webhook, result);
+  }
+  await reportUnprobed(
+    context,
+    served.filter((webhook) => !results.has(webhook)),
+    trials,
+  );
+  return results;
+}
+
+async function send(prober: Prober, probes: ProbeRequest[], webhooks: Webhook[]): Promise<Trial[]> {
+  const started = performance.now();
+  const trials = await pLimit(AT_ONCE).map(probes, async ({ write, request }): Promise<Trial[]> => {
+    if (performance.now() - started > LAST_START) return [];
+    const reply = await prober.dryRun(write);
+    const met = webhooks.filter((webhook) => matchWebhook(webhook, request).answer === 'yes');
+    const label = `a dry-run ${request.operation} of a ${request.resource.kind}${request.resource.namespaced ? ` in ${request.namespace}` : ''}`;
+    return [{ label, reply, met, reached: reachedBy(reply, met) }];
+  });
+  return trials.flat();
+}
+
+/** A refusal hides every later stage. */
+function reachedBy(reply: Reply, met: Webhook[]): Webhook[] {
+  if (reply.outcome === 'lost') return [];
+  // A name that is taken is noticed only by storage, after all admission.
+  if (reply.outcome === 'accepted' || reply.code === 409) return met;
+  const failure = parseFailure(reply.message);
+  if (failure?.type === 'deadline') return met;
+  const stop = failure && 'webhook' in failure ? met.find(({ name }) => name === failure.webhook) : undefined;
+  // Validating webhooks are called together, but only the first to fail is reported.
+  if (stop)
+    return met.filter(
+      (webhook, index) => webhook === stop || (webhook.type === 'mutating' && index < met.indexOf(stop)),
+    );
+  const isPastMutation = reply.code === 422 || failure?.type === 'pod-security' || failure?.type === 'policy-denied';
+  return isPastMutation ? met.filter(({ type }) => type === 'mutating') : [];
+}
+
+function judge(webhook: Webhook, trials: Trial[], risen?: Set<string>): ProbeResult | undefined {
+  const own = trials.filter(({ reached }) => reached.includes(webhook));
+  for (const { label, reply } of own) {
+    const failure = reply.outcome === 'refused' ? parseFailure(reply.message) : undefined;
+    if (failure?.type === 'call-failed' && failure.webhook === webhook.name) {
+      return { outcome: 'failed', failure, certain: true, note: `${label} failed: ${failure.detail}` };
+    }
+  }
+  const [trial] = own;
+  if (!trial) return undefined;
+  if (webhook.failsClosed) return own.every(({ reply }) => ranOutOfTime(reply)) ? undefined : { outcome: 'answered' };
+
+  // A fail-open failure leaves no trace in the reply: only its delay, and the server's counter.
+  const isSlow = (other: Webhook): boolean =>
+    trials.every(
+      ({ reached, reply }) => !reached.includes(other) || reply.milliseconds >= other.timeoutSeconds * SECOND,
+    );
+  const counted = risen?.has(`${webhook.type} ${webhook.name}`);
+  if (counted === false || (counted === undefined && !isSlow(webhook))) return { outcome: 'answered' };
+  if (!isSlow(webhook)) {
+    const note = `during ${trial.label}, the API server counted a failed call to it and went on`;
+    return {
+      outcome: 'failed',
+      failure: { fault: 'bad-answer', detail: 'the call failed at once' },
+      certain: true,
+      note,
+    };
+  }
+  const suspects = trial.reached.filter((other) => !other.failsClosed && isSlow(other));
+  const ending = ranOutOfTime(trial.reply) ? 'and the request ran out of time' : 'and went on without it';
+  return {
+    outcome: 'failed',
+    failure: { fault: 'timeout', detail: 'the call timed out' },
+    certain: counted ?? unique(suspects.map(serverKey)).length === 1,
+    note: `${trial.label} waited out its ${webhook.timeoutSeconds}s timeout ${ending}`,
+  };
+}
+
+function ranOutOfTime(reply: Reply): boolean {
+  return reply.outcome === 'refused' && parseFailure(reply.message)?.type === 'deadline';
+}
+
+async function reportUnprobed(context: Context, webhooks: Webhook[], trials: Trial[]): Promise<void> {
+  const live: Webhook[] = [];
+  for (const webhook of webhooks) {
+    const reach = await reachOf(context, [webhook]);
+    if (reach.anything && (!context.options.namespace || reach.includes(context.options.namespace))) live.push(webhook);
+  }
+  if (live.length === 0) return;
+  const blocked = trials.find(
+    ({ met, reply }) => reply.outcome !== 'accepted' && met.some((webhook) => live.includes(webhook)),
+  )?.reply;
+  const message = blocked && blocked.outcome !== 'accepted' ? blocked.message : undefined;
+  const isForbidden = /cannot (create|patch) resource/.test(message ?? '');
+  const why = isForbidden
+    ? 'dry runs need the right to create or patch'
+    : message
+      ? clipped(message, 100)
+      : 'no harmless request matches';
+  context.skip(`no probe reached ${listed(unique(live.map(({ name }) => name)))}: ${why}`, isForbidden);
+}

@@ -1,0 +1,43 @@
+import type { Check } from '../../model/check.ts';
+import { collect } from '../../model/collections.ts';
+import { type Draft, evidence } from '../../model/finding.ts';
+import { manualFix } from '../../model/fix.ts';
+import { describe, refOf } from '../../model/ref.ts';
+import { BACKEND_READS } from '../../topology/backend.ts';
+import { WEBHOOK_READS } from '../../topology/webhooks.ts';
+import { callEvidence, harmOf, webhookGroups } from './groups.ts';
+
+export const webhookSingleReplica: Check = {
+  name: 'webhook-single-replica',
+  fault: 'One pod serves a fail-closed webhook.',
+  areas: ['webhooks'],
+  reads: [...WEBHOOK_READS, ...BACKEND_READS],
+  async run(context) {
+    return collect(await context.derive(webhookGroups), async (group): Promise<Draft[]> => {
+      const { backend, webhooks } = group;
+      const workload = backend?.workloads[0];
+      if (!workload || backend.readyEndpoints !== 1) return [];
+      const { severity, impact, reaches } = await harmOf(context, group);
+      if (severity !== 'critical') return [];
+      return [
+        {
+          identity: group.key,
+          severity: 'info',
+          confidence: 'confirmed',
+          summary: `One pod serves fail-closed webhook server ${group.name}`,
+          cause: 'While that pod restarts or moves, every request that it gates is refused.',
+          subject: refOf(workload),
+          evidence: [callEvidence(group, webhooks), evidence(backend.ref, 'which has one ready endpoint')],
+          impact: `then ${impact}`,
+          affected: [],
+          reaches,
+          fixes: [
+            manualFix(
+              `Run ${describe(workload)} with two or more ready pods, on different nodes, under a PodDisruptionBudget.`,
+            ),
+          ],
+        },
+      ];
+    });
+  },
+};
