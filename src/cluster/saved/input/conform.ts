@@ -1,6 +1,7 @@
 import { dotted, isRecord, type JsonRecord, stringAt } from '../../../model/json.ts';
 import { kindKey, kindOf } from '../../../model/kinds.ts';
 import type { KubeObject } from '../../../model/object.ts';
+import { builtInResources } from '../built-in-kinds.ts';
 import { inputError, type Place } from './limits.ts';
 import { BUILT_IN_SHAPES, type Fields, METADATA, type Shape } from './shapes.ts';
 
@@ -87,6 +88,15 @@ export function misfitOf(value: unknown, shape: Shape): string | undefined {
   }
 }
 
+const SPELLINGS = new Map(builtInResources().map((resource) => [kindKey(resource).toLowerCase(), resource.kind]));
+
+/** A `node` taken for a kind of its own would leave the cluster one Node short. */
+function misspellingOf(type: { apiVersion: string; kind: string }): string | undefined {
+  if (!/^[A-Za-z][A-Za-z\d-]*$/.test(type.kind)) return 'a kind may have only letters and digits';
+  const spelling = SPELLINGS.get(kindKey(kindOf(type)).toLowerCase()) ?? type.kind;
+  return spelling === type.kind ? undefined : `the kind must be written ${spelling}`;
+}
+
 /**
  * Makes an object fit the types through which checks read it, in place. Of a custom resource, only the
  * metadata is held to a shape. The name is empty where there is only a `generateName`.
@@ -94,6 +104,7 @@ export function misfitOf(value: unknown, shape: Shape): string | undefined {
 export function conform(record: JsonRecord & { apiVersion: string; kind: string }, place: Place): KubeObject {
   record.metadata ??= {};
   const problem =
+    misspellingOf(record) ??
     misfitOf(record, ANY_OBJECT) ??
     (stringAt(record, 'metadata', 'generateName') ? undefined : misfitOf(record, NAMED)) ??
     misfitOf(record, BUILT_IN_SHAPES.get(kindKey(kindOf(record))) ?? ANY_OBJECT);

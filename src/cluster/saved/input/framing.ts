@@ -18,6 +18,12 @@ const TABLE = /^((NAMESPACE|NAME|LAST SEEN)(\s{2,}|\t)[A-Z]|NAME [A-Z]+ [A-Z]|Na
 const LOGS_START = '==== START logs for ';
 const LOGS_END = '==== END logs for ';
 
+/** Web pages and chat tools put no-break spaces where YAML needs plain ones: in the indent, and after a key. */
+function withPlainSpaces(line: string): string {
+  if (!line.includes('\u00A0')) return line;
+  return line.replace(/^[ \u00A0-]*([\w./-]+:\u00A0)?/, (start) => start.replaceAll('\u00A0', ' '));
+}
+
 /** Cuts text into documents, and drops what people paste around them. */
 class Framer {
   readonly documents: Document[] = [];
@@ -86,8 +92,7 @@ class Framer {
   }
 
   #takeLine(raw: string): void {
-    // Web pages and chat tools indent with no-break spaces.
-    const plain = raw.replace(/^\uFEFF/, '').replace(/^ *\u00A0[ \u00A0]*/, (indent) => ' '.repeat(indent.length));
+    const plain = withPlainSpaces(raw.replace(/^\uFEFF/, ''));
     const line = this.#yaml?.outdented(plain) ?? plain.trimStart();
     if (FENCE.test(line)) this.#crossFence();
     else if (line.startsWith(LOGS_START)) {

@@ -42,7 +42,8 @@ export function tooDeep(place: Place): UserError {
 /** Stops with a message while there is still room to print one. */
 export function requireMemory(file: string): void {
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
-  if (used < limit * 0.85) return;
+  // The limit counts the young generation, in which nothing can stay.
+  if (used < (limit - 48 * MIB) * 0.85) return;
   throw inputError(
     { file },
     `its objects need more than the ${Math.round(limit / MIB)} MiB of memory that Node allows`,

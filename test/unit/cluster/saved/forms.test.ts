@@ -57,6 +57,7 @@ describe('the same objects come out of', async () => {
       'a warning': `Warning: v1 Endpoints is deprecated in v1.33+\n${JSON_TEXT}`,
       'a fence in a message': `Here it is: all of it\n\n\`\`\`yaml\n${YAML}\`\`\`\nAny idea? Thanks: me\n`,
       'an indented paste': OBJECTS.map(yaml).join('---\n').replace(/^/gm, '    '),
+      'no-break spaces': YAML.replace(/^[ -]*kind: /gm, (start) => start.replaceAll(' ', '\u00A0')),
       gzip: gzipSync(YAML),
     }),
   )('%s', async (_, content) => {
@@ -126,6 +127,7 @@ describe('a refusal names the file, the line and the cause:', () => {
     ['a kubeconfig', 'apiVersion: v1\nkind: Config\nclusters: []\n', /^input:1: this is a kubeconfig/],
     ['an error', { apiVersion: 'v1', kind: 'Status', metadata: {}, message: 'nope' }, /error from the server: nope/],
     ['prose', 'The webhook is down again.', /^input:1: this is not a Kubernetes object/],
+    ['a misspelt kind', pod.replace('Pod', 'pod'), /^input:1: pod a: the kind must be written Pod/],
     ['no name', 'apiVersion: v1\nkind: Pod\nmetadata: {}\n', /^input:1: Pod: metadata.name is missing/],
     [
       'a wrong shape',
