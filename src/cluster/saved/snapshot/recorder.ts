@@ -54,7 +54,7 @@ export class Recorder implements Cluster {
     const isBroad = !query.namespace && !query.labels && !query.fields;
     const deletions = isBroad && query.metadataOnly;
     const isStreamed = isBroad && this.#wholeKinds.has(kindKey(kind));
-    const related = deletions && !isStreamed ? await this.#relatedToDeletion(kind) : () => !isStreamed;
+    const related = deletions ? await this.#relatedToDeletion(kind) : () => !isStreamed;
     const objects: T[] = [];
     const answer = await this.#cluster.scan(kind, query, (object) => {
       if (isDeleting(object)) this.#deletingOwners.add(object.metadata.uid);
@@ -74,7 +74,13 @@ export class Recorder implements Cluster {
   ): Promise<Read<{ total: number; objects: T[] }>> {
     const answer = await this.#cluster.sample(kind, size, namespace);
     const { total = 0, objects = [] } = (answer.known ? answer.value : answer.partial) ?? {};
-    this.#record(kind, { namespace, total }, answer, objects);
+    // A sample that holds every object is as good as a list.
+    this.#record(
+      kind,
+      answer.known && total === objects.length ? { namespace } : { namespace, total },
+      answer,
+      objects,
+    );
     return answer;
   }
 
