@@ -1,6 +1,8 @@
 import { Finalizers } from './finalizers.ts';
+import { FixCommand } from './fix.ts';
 import { Snapshot } from './snapshot.ts';
 import { Status } from './status.ts';
+import { Undo } from './undo.ts';
 import { Webhooks } from './webhooks.ts';
 
 /** In the order of the help. With no name, the command is `Scan`. */
@@ -8,5 +10,7 @@ export const COMMANDS = {
   status: Status,
   webhooks: Webhooks,
   finalizers: Finalizers,
+  fix: FixCommand,
+  undo: Undo,
   snapshot: Snapshot,
 };

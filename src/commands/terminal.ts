@@ -17,6 +17,7 @@ export function screenOf(format: string, stream: NodeJS.WriteStream = process.st
 /** A spinner on stderr, and only on a terminal. */
 export class Progress {
   private readonly spinner?: Ora;
+  private pinned?: string;
 
   private constructor(spinner?: Ora) {
     this.spinner = spinner;
@@ -33,8 +34,15 @@ export class Progress {
 
   show(text: string): void {
     if (!this.spinner) return;
-    this.spinner.text = plain(text);
+    this.spinner.text = plain(this.pinned ?? text);
     if (!this.spinner.isSpinning) this.spinner.start();
+  }
+
+  /** Shows this whatever is being read meanwhile, until it is called with nothing. */
+  pin(text: string | undefined): void {
+    this.pinned = text;
+    if (text) this.show(text);
+    else this.stop();
   }
 
   stop(): void {

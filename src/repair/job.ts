@@ -1,0 +1,54 @@
+import { groupBy } from '../model/collections.ts';
+import type { Change } from '../model/fix.ts';
+import { refKey } from '../model/ref.ts';
+import type { FixOutcome, FixResult, Proposal, Step, Written } from '../model/repair.ts';
+import type { Attempt, Order } from './writer.ts';
+
+export function writtenOf({ change, state }: Attempt): Written {
+  return { type: change.type, object: change.target, state };
+}
+
+/** One fix while it is carried out. */
+export class Job {
+  readonly proposal: Proposal;
+  readonly attempts: Attempt[] = [];
+  /** By subject, so that a later note replaces an earlier one. */
+  readonly notes = new Map<string, string>();
+  ending?: { outcome: FixOutcome; detail: string };
+  readonly #steps: Map<string, Step[]>;
+
+  constructor(proposal: Proposal) {
+    this.proposal = proposal;
+    this.#steps = groupBy(proposal.steps, ({ change }) => refKey(change.target));
+  }
+
+  /** The writes that were made, or may have been. Wakes are left out. */
+  get made(): Attempt[] {
+    return this.attempts.filter(({ change, state }) => change.type !== 'wake' && state !== 'not-applied');
+  }
+
+  /** Whether its dry run was held up by an earlier change. */
+  waits({ target }: Change): boolean {
+    return this.#steps.get(refKey(target))?.some(({ dryRun }) => dryRun === 'waits') ?? false;
+  }
+
+  order(change: Change): Order {
+    const step = this.#steps.get(refKey(change.target))?.find((other) => other.change.type === change.type);
+    return { change, finding: this.proposal.finding.id, previewed: step?.object };
+  }
+
+  end(outcome: FixOutcome, detail: string): void {
+    this.ending ??= { outcome, detail };
+  }
+
+  result(): FixResult {
+    const { outcome, detail } = this.ending ?? { outcome: 'stopped', detail: 'Interrupted.' };
+    return {
+      proposal: this.proposal,
+      outcome,
+      detail,
+      notes: [...this.notes.values()],
+      writes: this.attempts.map(writtenOf),
+    };
+  }
+}

@@ -1,0 +1,146 @@
+// Works out what of a journal entry still stands, and takes it back.
+import pLimit from 'p-limit';
+import type { Connection } from '../model/cluster.ts';
+import { groupBy } from '../model/collections.ts';
+import { UserError } from '../model/errors.ts';
+import { type Change, creationOf, deletionOf } from '../model/fix.ts';
+import { isDeleting, type KubeObject } from '../model/object.ts';
+import { controllerOf, describe, refKey } from '../model/ref.ts';
+import type { Restoration } from '../model/repair.ts';
+import { listed } from '../model/wording.ts';
+import { type Entry, type History, idOfFile, type SavedWrite } from './journal/entries.ts';
+import { dryRun } from './rehearse.ts';
+import { AT_ONCE } from './requests.ts';
+import { rewind } from './rewind.ts';
+import { contentOf, patchBetween } from './values.ts';
+import type { Workshop } from './workshop.ts';
+import type { Attempt, Writer } from './writer.ts';
+
+const SEE_LIST = '"kubectl policy-doctor undo --list" shows the entries.';
+
+/** Without an id, the last fix that has not been undone. `isHere` tells this cluster's entries. */
+export function chooseEntry(history: History, id: string | undefined, isHere: (entry: Entry) => boolean): Entry {
+  const { folder, fixes, undone, unreadable } = history;
+  const latestOf = (entries: Entry[]): Entry | undefined =>
+    entries.find(({ note }) => !undone.has(note.id)) ?? entries[0];
+  if (id === undefined) {
+    const entry = latestOf(fixes);
+    const newer = unreadable.find(
+      ({ file }) => /^\d{8}-/.test(idOfFile(file)) && idOfFile(file) > (entry?.note.id ?? ''),
+    );
+    if (newer) {
+      throw new UserError(
+        `The last entry, ${newer.file}, cannot be read: ${newer.reason}.`,
+        `Name another. ${SEE_LIST}`,
+      );
+    }
+    if (entry) return entry;
+    throw new UserError(
+      `The journal in ${folder} holds no fix.`,
+      'Run undo as the user, and on the machine, that ran fix.',
+    );
+  }
+  const findings = fixes.filter(
+    ({ writes }) => id.length >= 6 && writes.some(({ finding }) => finding?.startsWith(id)),
+  );
+  const entry = fixes.find(({ note }) => note.id === id) ?? latestOf(findings.filter(isHere)) ?? latestOf(findings);
+  if (entry) return entry;
+  const broken = unreadable.find(({ file }) => idOfFile(file) === id);
+  if (broken)
+    throw new UserError(`${broken.file} cannot be read: ${broken.reason}.`, 'Its other lines may still help.');
+  throw new UserError(`The journal in ${folder} has no entry or finding with the id ${id}.`, SEE_LIST);
+}
+
+/** `objects` come in the reverse order of the fix. `tidying` removes its wake annotations. */
+export type UndoPlan = { objects: Restoration[]; tidying: Change[] };
+
+export async function planUndo(connection: Connection, entry: Entry): Promise<UndoPlan> {
+  const byObject = [...groupBy(entry.writes.toReversed(), ({ change }) => refKey(change.target)).values()];
+  const isOnlyWoken = (writes: SavedWrite[]): boolean => writes.every(({ change }) => change.type === 'wake');
+  const limit = pLimit(AT_ONCE);
+  const restorations = (groups: typeof byObject): Promise<Restoration[]> =>
+    limit.map(groups, (writes) => restorationOf(connection, entry, writes));
+  const tidied = await restorations(byObject.filter(isOnlyWoken));
+  return {
+    objects: await restorations(byObject.filter((writes) => !isOnlyWoken(writes))),
+    tidying: tidied.flatMap(({ change }) => change ?? []),
+  };
+}
+
+/** `writes` are those to one object, the last first. */
+async function restorationOf(
+  connection: Connection,
+  entry: Entry,
+  writes: [SavedWrite, ...SavedWrite[]],
+): Promise<Restoration> {
+  const where = { target: writes[0].change.target, line: (writes.at(-1) ?? writes[0]).line };
+  const isFinal = ({ change, prior, state }: SavedWrite): boolean =>
+    change.type === 'remove-finalizers' && state === 'applied' && prior !== undefined && isDeleting(prior);
+  // No read can change this, and a prune leaves hundreds of them.
+  if (writes.every(isFinal)) return { ...where, state: 'permanent', reason: 'a deletion cannot be taken back' };
+  const read = await connection.refetch(where.target);
+  if (!read.known) return { ...where, state: 'unknown', reason: `it cannot be read (${read.reason})` };
+
+  const live = read.value;
+  let wanted = live;
+  let lost: string | undefined;
+  let remark: string | undefined;
+  for (const write of writes) {
+    const { standing, object, permanent, reason } = rewind(write, wanted);
+    if (isRestart(write, entry) && live?.metadata.uid !== write.prior?.metadata.uid) {
+      return { ...where, state: 'permanent', reason: 'it is for its controller to make another' };
+    }
+    if (standing === 'changed') return { ...where, state: 'changed', reason };
+    if (permanent) lost ??= reason;
+    remark ??= reason;
+    wanted = object;
+  }
+  const change = changeBetween(live, wanted);
+  if (change) return { ...where, state: 'in-place', change };
+  return lost ? { ...where, state: 'permanent', reason: lost } : { ...where, state: 'undone', reason: remark };
+}
+
+/** The fix deleted a controller's object for good, and said that this could not be undone. */
+function isRestart({ change, prior, finding }: SavedWrite, { note }: Entry): boolean {
+  const isReversible = note.fixes.find(({ id }) => id === finding)?.reversible;
+  return change.type === 'delete' && !isReversible && prior !== undefined && controllerOf(prior) !== undefined;
+}
+
+function changeBetween(live: KubeObject | undefined, wanted: KubeObject | undefined): Change | undefined {
+  if (!live) return wanted && creationOf(contentOf(wanted));
+  if (!wanted) return deletionOf(live);
+  const patch = patchBetween(live, wanted);
+  return patch.edits.length > 0 ? patch : undefined;
+}
+
+export function changesOf({ objects }: UndoPlan): Change[] {
+  return objects.flatMap(({ change }) => change ?? []);
+}
+
+/** Why nothing may be written, if that is so. It sends dry runs. */
+export async function objectionTo(connection: Connection, plan: UndoPlan): Promise<string | undefined> {
+  const names = (state: Restoration['state']): string =>
+    listed(plan.objects.filter((object) => object.state === state).map(({ target }) => describe(target)));
+  if (names('changed')) return `Someone has changed ${names('changed')} since the fix, and undo would overwrite that.`;
+  if (names('unknown')) return `${names('unknown')} cannot be read.`;
+  const steps = await pLimit(AT_ONCE).map(changesOf(plan), (change) => dryRun(connection, change));
+  const failing = steps.find((step) => step.dryRun !== 'accepted');
+  return failing && `${describe(failing.change.target)} cannot be restored: ${failing.reason}.`;
+}
+
+/** Stops at the first write that is not made. Only the attempts at restoring are returned. */
+export async function applyUndo(
+  { count, writer, signal }: Pick<Workshop, 'count'> & { writer: Writer; signal: AbortSignal },
+  plan: UndoPlan,
+): Promise<Attempt[]> {
+  // First, as what comes back may gate these objects again. An annotation that stays does no harm.
+  for (const change of plan.tidying) if (!signal.aborted) await writer.write([{ change }]);
+  const changes = changesOf(plan);
+  const attempts: Attempt[] = [];
+  for (const change of changes) {
+    if (signal.aborted || attempts.some(({ result }) => result !== 'done')) break;
+    attempts.push(...(await writer.write([{ change }])));
+    count('Restoring', attempts.length, changes.length);
+  }
+  return attempts;
+}

@@ -1,0 +1,68 @@
+// What scripts see of `fix` and `undo`. It names objects and holds no values, but for the rollback commands.
+import type { FixReport, Handover, Restoration, UndoReport } from '../model/repair.ts';
+import { API_VERSION } from './document.ts';
+import { revertersOf } from './fix-text.ts';
+import { changeCommand, type Invocation } from './kubectl.ts';
+
+export function fixDocument({ source, dryRun, results, left, skipped, journal }: FixReport): object {
+  const fixes = results.map(({ proposal, outcome, detail, notes, writes }) => {
+    const { id, check, severity, summary } = proposal.finding;
+    const { title, safety, cost, reversible, lasting } = proposal.fix;
+    const changes = proposal.steps.map(({ change, dryRun, reason, blocker }) => ({
+      type: change.type,
+      object: change.target,
+      dryRun,
+      reason,
+      blockedBy: blocker?.id,
+    }));
+    const fix = {
+      option: proposal.option,
+      title,
+      safety,
+      cost,
+      reversible,
+      lasting,
+      revertedBy: revertersOf(proposal),
+    };
+    return { id, check, severity, summary, ...fix, changes, outcome, detail, notes, writes };
+  });
+  return {
+    apiVersion: API_VERSION,
+    kind: 'FixResult',
+    source,
+    dryRun,
+    journal,
+    fixes,
+    left: left.map(({ finding: { id, check, severity, summary }, fix }) => ({
+      id,
+      check,
+      severity,
+      summary,
+      safety: fix.safety,
+    })),
+    skipped,
+  };
+}
+
+function restorationDocument({ target, state, reason, line, change }: Restoration, invocation: Invocation): object {
+  return { object: target, state, reason, line, command: change && changeCommand(change, invocation) };
+}
+
+export function undoDocument(report: UndoReport, invocation: Invocation): object {
+  const objects = report.objects.map((object) => restorationDocument(object, invocation));
+  return { apiVersion: API_VERSION, kind: 'UndoResult', ...report, objects };
+}
+
+export function handoverDocument({ source, entries, unreadable }: Handover, invocation: Invocation): object {
+  return {
+    apiVersion: API_VERSION,
+    kind: 'UndoList',
+    source,
+    entries: entries.map(({ entry, objects }) => ({
+      ...entry,
+      thisCluster: objects !== undefined,
+      objects: objects?.map((object) => restorationDocument(object, invocation)),
+    })),
+    unreadable,
+  };
+}
