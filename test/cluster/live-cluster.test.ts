@@ -100,12 +100,12 @@ describe('discovery', () => {
 
 describe('reading', () => {
   test('pages through a long list, and counts one in a single request', async () => {
-    const all = Array.from({ length: 520 }, (_, index) => `many/map-${1000 + index}`);
+    const all = Array.from({ length: 260 }, (_, index) => `many/map-${1000 + index}`);
     for (let from = 0; from < all.length; from += 20) {
       await Promise.all(all.slice(from, from + 20).map((name) => lab.create(build.configMap('many', name.slice(5)))));
     }
     const { cluster } = await open();
-    expect(await cluster.sample(CONFIG_MAP, 0, 'many')).toEqual({ known: true, value: { total: 520, objects: [] } });
+    expect(await cluster.sample(CONFIG_MAP, 0, 'many')).toEqual({ known: true, value: { total: 260, objects: [] } });
     expect(names(await cluster.list(CONFIG_MAP, { namespace: 'many' }))).toEqual(all);
     await eventually(() => {
       expect(lab.plane.audit().filter(({ objectRef }) => objectRef?.namespace === 'many')).toHaveLength(3);

@@ -13,7 +13,8 @@ import { collectionPath, selectorsOf, withParameters } from './paths.ts';
 export type Listing = { reader: Reader; resource: Resource; version: string; query: Query };
 type Page = { objects: KubeObject[]; next?: string; remaining?: number };
 
-const PAGE_SIZE = 500;
+/** A scan's peak memory follows the size of a page, and whole pods are large. */
+const PAGE_SIZE = { metadata: 500, whole: 250 };
 const MOST_EXPIRIES = 3;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
@@ -45,23 +46,24 @@ export async function visitPages(
   visit: (object: KubeObject) => void,
   onPage: () => void,
 ): Promise<Fault | undefined> {
-  const { labels } = listing.query;
+  const { labels, metadataOnly } = listing.query;
+  const size = metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.whole;
   const tokens = new Set<string>();
   let expiries = 0;
-  let pending: Promise<Fetched<Page>> | undefined = readPage(listing, PAGE_SIZE);
+  let pending: Promise<Fetched<Page>> | undefined = readPage(listing, size);
   while (pending) {
     const page: Fetched<Page> = await pending;
     if (!page.ok) {
       if (page.problem !== 'list expired' || ++expiries > MOST_EXPIRIES) return page;
       // The server usually offers a token to go on with. Without one, start again.
       tokens.clear();
-      pending = readPage(listing, PAGE_SIZE, stringAt(page.status, 'metadata', 'continue'));
+      pending = readPage(listing, size, stringAt(page.status, 'metadata', 'continue'));
       continue;
     }
     const { objects, next }: Page = page.body;
     if (next && tokens.has(next)) return unexpected('the same page came twice');
     if (next) tokens.add(next);
-    pending = next ? readPage(listing, PAGE_SIZE, next) : undefined;
+    pending = next ? readPage(listing, size, next) : undefined;
     // Lets that request leave, so that the server works while we do.
     if (pending) await nextTurn();
     for (const object of objects.splice(0)) {
