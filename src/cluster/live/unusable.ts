@@ -46,7 +46,7 @@ export function unusable(target: Target, fault: Fault): UserError {
     default:
       return new UserError(
         `${server} cannot list its APIs (${fault.problem}): ${message}.`,
-        'Try again in a moment; `kubectl get --raw /readyz?verbose` shows its health.',
+        'Try again in a moment; `kubectl get --raw /readyz` shows its health.',
       );
   }
 }

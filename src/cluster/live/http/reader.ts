@@ -58,7 +58,9 @@ export class Reader {
       const isHopeless = strikes >= MOST_STRIKES - (odds === 'long-shot' ? 1 : 0);
       const remembered = this.#resourceFaults.get(key) ?? (isHopeless ? group.fault : undefined);
       if (remembered) return remembered;
-      const share = odds === 'long-shot' ? SHARE.longShot : strikes > 0 ? SHARE.suspect : 1;
+      // Behind one conversion webhook, kinds that hang may alternate with kinds that answer.
+      const isSuspect = strikes > 0 || (name.includes('.') && group.fault?.code === TIMED_OUT);
+      const share = odds === 'long-shot' ? SHARE.longShot : isSuspect ? SHARE.suspect : 1;
       const result = await this.#fetch(request, share, (fault) => {
         this.#resourceFaults.set(key, fault);
         // Requests that failed side by side cost the time of one.

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../model/errors.ts';
+import { REDACTED } from '../../../model/redaction.ts';
 import { SECOND } from '../../../model/time.ts';
 import type { Credential, CredentialSource } from '../kubeconfig/credentials.ts';
 import type { Target } from '../kubeconfig/target.ts';
@@ -125,7 +126,7 @@ export class Transport {
     );
     if (!outcome.answered || outcome.status < 300) return outcome;
     // A proxy's error page may quote the request.
-    return { ...outcome, text: [...this.#secrets].reduce((text, s) => text.replaceAll(s, '[redacted]'), outcome.text) };
+    return { ...outcome, text: [...this.#secrets].reduce((text, s) => text.replaceAll(s, REDACTED), outcome.text) };
   }
 }
 

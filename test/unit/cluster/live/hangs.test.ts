@@ -127,3 +127,11 @@ test.concurrent('closing ends what is in flight', async (t) => {
   connection.close();
   t.expect(await read).toMatchObject({ known: false });
 });
+
+test.concurrent('a group that has hung gets less time, even after a good answer', async (t) => {
+  const { cluster } = await observe(t, ({ url }) => (/kind[02]s/.test(url.pathname) ? HANDLED : undefined));
+  const list = (kind: string) => cluster.list(defineKind(GROUPS[0], kind));
+  t.expect(await list('Kind0')).toMatchObject({ message: 'no answer in 2s' });
+  t.expect(await list('Kind1')).toMatchObject({ known: true });
+  t.expect(await list('Kind2')).toMatchObject({ message: 'no answer in 0.8s' });
+});
