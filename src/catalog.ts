@@ -1,5 +1,7 @@
+import { controllerManagerStalled } from './checks/control-plane/controller-manager-stalled.ts';
 import { FINALIZER_CHECKS } from './checks/finalizers/index.ts';
 import { POLICY_CHECKS } from './checks/policies/index.ts';
+import { REQUEST_CHECKS } from './checks/requests/index.ts';
 import { WEBHOOK_CHECKS } from './checks/webhooks/index.ts';
 import { WORKLOAD_CHECKS } from './checks/workloads/index.ts';
 import { gatekeeper } from './engines/gatekeeper/index.ts';
@@ -14,9 +16,11 @@ export const ENGINES: Engine[] = [kyverno, gatekeeper, kubewarden, runtimeEnforc
 
 /** Causes before symptoms: where two findings explain each other, the earlier one is the root. */
 export const CHECKS: Check[] = [
+  controllerManagerStalled,
   ...WEBHOOK_CHECKS,
   ...POLICY_CHECKS,
   ...ENGINES.flatMap((engine) => engine.checks),
+  ...REQUEST_CHECKS,
   ...FINALIZER_CHECKS,
   ...WORKLOAD_CHECKS,
 ];

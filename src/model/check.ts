@@ -2,6 +2,7 @@ import type { Cluster, Prober } from './cluster.ts';
 import type { Engine } from './engine.ts';
 import type { Draft, TroubleType } from './finding.ts';
 import type { Kind } from './kinds.ts';
+import type { KubeObject } from './object.ts';
 
 /** The commands that run a part of the full scan. */
 export type Area = 'status' | 'webhooks' | 'finalizers';
@@ -14,6 +15,8 @@ export type Options = {
   readSecrets: boolean;
   /** The error given to `why --error`. It is evidence, though it may be out of date. */
   reportedError?: string;
+  /** The objects that `why` was asked about, which probes try first. */
+  suspects?: KubeObject[];
 };
 
 /** Work that several checks share. Use a top-level function: its identity is the cache key. */

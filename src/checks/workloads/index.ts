@@ -1,3 +1,6 @@
 import type { Check } from '../../model/check.ts';
+import { injectionLabelUnmatched } from './injection-label-unmatched.ts';
+import { podsMissedInjection } from './missed-injection.ts';
+import { podsRefused } from './pods-refused.ts';
 
-export const WORKLOAD_CHECKS: Check[] = [];
+export const WORKLOAD_CHECKS: Check[] = [podsRefused, podsMissedInjection, injectionLabelUnmatched];

@@ -1,0 +1,151 @@
+import { matchWebhook } from '../../admission/match.ts';
+import { type Failure, gateOf } from '../../admission/messages.ts';
+import type { AdmissionRequest, Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { unique } from '../../model/collections.ts';
+import { type Draft, evidence, trouble } from '../../model/finding.ts';
+import { manualFix } from '../../model/fix.ts';
+import { namespaceRef, refKey, refOf } from '../../model/ref.ts';
+import { capitalized, clipped, listed } from '../../model/wording.ts';
+import { backendOf } from '../../topology/backend.ts';
+import { blameFor } from '../../topology/blame.ts';
+import type { RefusedWorkload } from '../../topology/refused-workloads.ts';
+import { readWebhooks, webhooksMeeting } from '../../topology/webhooks.ts';
+import { podRequestOf, templateOf } from '../../topology/workloads.ts';
+
+/** What refuses a workload's pods. Workloads with the same `identity` share a finding. */
+export type RefusalCause = Pick<Draft, 'subject' | 'cause' | 'evidence' | 'fixes' | 'causedBy'> & {
+  identity: string;
+  culprit: string;
+};
+
+const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
+const LEVELS = ['privileged', 'baseline', 'restricted'];
+
+/** `over` if what refused them is gone or mended, and the controller has just not tried again. */
+export async function refusalCause(context: Context, refused: RefusedWorkload): Promise<RefusalCause | 'over'> {
+  const { failure, workload, probe } = refused;
+  const request = await podRequestOf(context, workload);
+  if (probe === 'admitted' || (!probe && request && (await hasPassed(context, failure, request)))) return 'over';
+  const meeting = request ? await webhooksMeeting(context, request) : [];
+  if (failure.type === 'pod-security') return podSecurity(refused, failure, meeting, request);
+
+  const gate = gateOf(failure);
+  const blames = await blameFor(context, failure);
+  const [blame] = blames;
+  if (blame) {
+    return {
+      identity: refKey(blame.subject),
+      subject: blame.subject,
+      culprit: blame.culprit,
+      cause: blame.broken
+        ? `${capitalized(blame.culprit)} cannot be evaluated for these pods, and fails closed.`
+        : `The workload was accepted, but its pods do not meet ${listed(unique(blames.map(({ culprit }) => culprit)))}. The policy is doing its job.`,
+      evidence: blames.flatMap((each) => each.evidence),
+      fixes: blame.fixes,
+      causedBy: gate && blame.broken ? [trouble.gate(gate)] : [],
+    };
+  }
+  // The rest name a webhook that could not be called, or none at all.
+  const suspects = gate
+    ? [gate]
+    : meeting.filter(({ type }) => type === 'mutating' || failure.type === 'deadline').map(({ name }) => name);
+  const subject = meeting.find(({ name }) => suspects.includes(name))?.configuration ?? workload;
+  const culprit = gate ?? (suspects.length > 0 ? `one of the webhooks ${listed(suspects, 6)}` : 'admission');
+  const causes: Partial<Record<Failure['type'], string>> = {
+    deadline: `The timeouts of ${listed(suspects, 6) || 'its webhooks'} add up past the request's deadline.`,
+    'bad-patch': `A patch from ${culprit} does not apply to this pod, which refuses it even under failurePolicy Ignore.`,
+  };
+  return {
+    identity: `${failure.type} ${suspects.join(' ')}`,
+    subject: refOf(subject),
+    culprit,
+    cause: causes[failure.type] ?? `The API server's last answer names ${culprit}, and no object shows why.`,
+    evidence: [evidence(workload, clipped(refused.message, 300))],
+    fixes: [manualFix('Run again with --probe, which tests the webhooks on this path.')],
+    causedBy: failure.type === 'bad-patch' ? [] : suspects.map(trouble.gate),
+  };
+}
+
+async function hasPassed(context: Context, failure: Failure, request: AdmissionRequest): Promise<boolean> {
+  if (failure.type === 'pod-security') {
+    const level = LEVELS.indexOf(request.namespaceLabels?.[ENFORCE_LABEL] ?? '');
+    return level >= 0 && level < LEVELS.indexOf(failure.level.split(':')[0] ?? '');
+  }
+  if (!('webhook' in failure)) return false;
+  const webhooks = await context.derive(readWebhooks);
+  if (!webhooks.known) return false;
+  const named = webhooks.value.filter(({ name }) => name === failure.webhook);
+  // An earlier webhook may add the label that it selects on, so its objectSelector cannot clear it.
+  const applying = named.filter((webhook) => {
+    const { answer } = matchWebhook({ ...webhook, spec: { ...webhook.spec, objectSelector: undefined } }, request);
+    return answer !== 'no' && (webhook.failsClosed || failure.type === 'denied');
+  });
+  if (applying.length === 0) return true;
+  if (failure.type !== 'call-failed' || !['service-missing', 'no-endpoints', 'wrong-port'].includes(failure.fault))
+    return false;
+  const backends = await Promise.all(applying.map((webhook) => backendOf(context, webhook)));
+  return backends.every((backend) => backend?.health === 'up');
+}
+
+function podSecurity(
+  { workload }: RefusedWorkload,
+  failure: Extract<Failure, { type: 'pod-security' }>,
+  meeting: Webhook[],
+  request?: AdmissionRequest,
+): RefusalCause {
+  const namespace = workload.metadata.namespace ?? '';
+  const { spec } = templateOf(workload);
+  const own = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name }) => name);
+  const injected = failure.containers.filter((name) => !own.includes(name));
+  const labels = request?.namespaceLabels;
+  const source =
+    labels && !labels[ENFORCE_LABEL] ? "by the cluster's default, as it has no label" : `by its label ${ENFORCE_LABEL}`;
+  const level = evidence(
+    namespaceRef(namespace),
+    `namespace ${namespace} enforces Pod Security "${failure.level}", ${source}`,
+    'metadata.labels',
+  );
+  const violation = evidence(workload, `the pod breaks it: ${clipped(failure.text)}`);
+  const doNot = 'Lowering the level of the namespace would drop the checks for all its pods.';
+
+  const injectors = meeting.filter(({ type }) => type === 'mutating');
+  const [injector] = injectors;
+  if (injected.length === 0 || !injector) {
+    return {
+      identity: `pod-security ${namespace}`,
+      subject: namespaceRef(namespace),
+      culprit: 'Pod Security',
+      cause: `Pod Security only warns about a ${workload.kind}, and refuses its pods. They break the "${failure.level}" level.`,
+      evidence: [level, violation],
+      fixes: [manualFix('Change the pod template as the violation says.', { cost: doNot })],
+    };
+  }
+  const names = listed(
+    injectors.map(({ name, configuration }) => `${name} (${configuration.metadata.name})`),
+    6,
+  );
+  const who = injectors.length === 1 ? `webhook ${names}` : `one of the webhooks ${names}`;
+  const containers = `container ${listed(injected)}`;
+  return {
+    identity: `pod-security injected ${injected.join(' ')}`,
+    subject: injectors.length === 1 ? refOf(injector.configuration) : namespaceRef(namespace),
+    culprit: `Pod Security, for injected ${containers}`,
+    cause: `The template has no ${containers}: ${who} adds it, and it does not meet the "${failure.level}" level.`,
+    evidence: [
+      level,
+      violation,
+      evidence(
+        injector.configuration,
+        `${containers} is not in the template; ${who} adds it`,
+        `webhooks[${injector.index}]`,
+      ),
+    ],
+    fixes: [
+      manualFix(
+        `Have the injector give ${containers} a securityContext that meets the level, or opt the workload out of injection.`,
+        { cost: doNot },
+      ),
+    ],
+  };
+}
