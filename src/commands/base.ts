@@ -4,7 +4,7 @@ import type { Plan } from '../diagnosis/diagnose.ts';
 import { rank } from '../diagnosis/fold.ts';
 import { parseSelector } from '../diagnosis/selection.ts';
 import { Session } from '../diagnosis/session.ts';
-import type { Skipped } from '../model/check.ts';
+import type { Options, Skipped } from '../model/check.ts';
 import type { Cluster, Connection, Prober } from '../model/cluster.ts';
 import { UserError } from '../model/errors.ts';
 import { type Report, reportDocument, serialize } from '../report/document.ts';
@@ -60,11 +60,17 @@ export abstract class DoctorCommand extends Command {
     return { cluster: await openSaved(flags.from) };
   }
 
-  protected sessionOn(cluster: Cluster, flags: DiagnosisValues, prober?: Prober): Session {
+  protected sessionOn(
+    cluster: Cluster,
+    flags: DiagnosisValues,
+    prober?: Prober,
+    focus: Partial<Options> = {},
+  ): Session {
     const options = {
       namespace: flags['all-namespaces'] ? undefined : flags.namespace || undefined,
       stuckAfter: flags['stuck-after'] ?? 0,
       readSecrets: flags['read-secrets'],
+      ...focus,
     };
     if (flags.probe) this.progress.announce('Probing: dry runs will call the real webhooks. Nothing is stored.');
     return new Session({ cluster, engines: ENGINES, options, prober: flags.probe ? prober : undefined });

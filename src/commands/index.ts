@@ -4,12 +4,14 @@ import { Snapshot } from './snapshot.ts';
 import { Status } from './status.ts';
 import { Undo } from './undo.ts';
 import { Webhooks } from './webhooks.ts';
+import { Why } from './why.ts';
 
 /** In the order of the help. With no name, the command is `Scan`. */
 export const COMMANDS = {
   status: Status,
   webhooks: Webhooks,
   finalizers: Finalizers,
+  why: Why,
   fix: FixCommand,
   undo: Undo,
   snapshot: Snapshot,

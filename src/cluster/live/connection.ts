@@ -27,7 +27,7 @@ import { unusable } from './unusable.ts';
 import { LiveView } from './view.ts';
 import { sendWrite, type WriteOptions } from './writes.ts';
 
-type Settings = {
+export type Settings = {
   /** `--request-timeout`, in milliseconds. */
   timeout?: number;
   /** `-n`. */

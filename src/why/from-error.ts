@@ -1,0 +1,163 @@
+import { type Failure, gateOf } from '../admission/messages.ts';
+import { coversResource, includes } from '../admission/rules.ts';
+import type { Check, Context } from '../model/check.ts';
+import { unique } from '../model/collections.ts';
+import { type Finding, type Trouble, trouble } from '../model/finding.ts';
+import { describe, namespaceRef, refOf } from '../model/ref.ts';
+import { clipped, listed } from '../model/wording.ts';
+import { backendOf } from '../topology/backend.ts';
+import { refusedWorkloads } from '../topology/refused-workloads.ts';
+import { allWebhooks, readWebhooks } from '../topology/webhooks.ts';
+import type { Inquiry } from './inquiry.ts';
+
+const inWebhooks = (check: Check): boolean => check.areas.includes('webhooks') || check.name === 'request-refused';
+const inFinalizers = (check: Check): boolean => check.areas.includes('finalizers');
+
+function explaining(troubles: Trouble[]): Inquiry['concerns'] {
+  return ({ explains = [] }) => troubles.some((wanted) => explains.includes(wanted));
+}
+
+function from(...checks: string[]): Inquiry['concerns'] {
+  return (finding: Finding) => [finding, ...finding.symptoms].some(({ check }) => checks.includes(check));
+}
+
+export async function inquireAboutError(context: Context, failure: Failure): Promise<Inquiry> {
+  const probeAdvice = context.prober ? '' : ' If it happens again, add --probe.';
+  switch (failure.type) {
+    case 'call-failed':
+      return failedCall(context, failure, probeAdvice);
+    case 'denied':
+    case 'policy-denied':
+    case 'condition-failed':
+    case 'bad-patch':
+    case 'pod-security':
+      return refusal(context, failure);
+    case 'immutable':
+      return immutable(context, failure);
+    case 'deadline':
+      return {
+        wanted: inWebhooks,
+        concerns: from('webhook-unreachable', 'webhook-timeout-budget'),
+        lookedAt: ["every webhook's timeout, and the path to its server"],
+        otherwise: `The request ran out of time, which hung webhooks can cause, but no object shows one.${probeAdvice}`,
+      };
+    case 'conversion-failed':
+    case 'api-down': {
+      const groups = failure.type === 'api-down' ? failure.groups : [failure.group];
+      return {
+        wanted: inFinalizers,
+        concerns: groups.length > 0 ? explaining(groups.map(trouble.api)) : from('api-unavailable'),
+        lookedAt: [`the APIServices and conversion webhooks of ${listed(groups) || 'every group'}`],
+        otherwise: 'That API answers now.',
+      };
+    }
+    case 'deletion-pending':
+      return {
+        wanted: inFinalizers,
+        concerns: failure.namespace
+          ? explaining([trouble.deletion(namespaceRef(failure.namespace))])
+          : ({ explains = [] }) => explains.some((each) => each.startsWith('deletion:')),
+        lookedAt: ['every object that is being deleted, and its finalizers'],
+        otherwise: 'The error is about a deletion, and none is stuck now. --stuck-after sets how long one may take.',
+      };
+    case 'profile-missing':
+      return {
+        wanted: ({ areas }) => areas.includes('status'),
+        concerns: ({ check, affected }) => check.includes('profile') && affected.some(({ kind }) => kind === 'Pod'),
+        lookedAt: ['pods that cannot start, and the profiles that they name'],
+        otherwise: 'A node lacked a seccomp or AppArmor profile, but no pod is waiting for one now.',
+      };
+  }
+}
+
+async function failedCall(
+  context: Context,
+  failure: Extract<Failure, { type: 'call-failed' }>,
+  advice: string,
+): Promise<Inquiry> {
+  const all = await context.derive(readWebhooks);
+  const named = (await allWebhooks(context)).filter(({ name }) => name === failure.webhook);
+  const lookedAt = await Promise.all(
+    named.map(async (webhook) => {
+      const backend = await backendOf(context, webhook);
+      return `webhook ${webhook.name}, in ${describe(webhook.configuration)}${backend ? `; ${describe(backend.ref)}: ${backend.reason}` : ''}`;
+    }),
+  );
+  const absent = all.known
+    ? `There is no webhook ${failure.webhook} here now. Is this the right cluster?`
+    : 'The webhooks could not be read.';
+  return {
+    wanted: inWebhooks,
+    concerns: explaining([trouble.gate(failure.webhook)]),
+    lookedAt: named.length > 0 ? lookedAt : ['every webhook configuration'],
+    otherwise:
+      named.length > 0
+        ? `A call to webhook ${failure.webhook} failed, but nothing is seen to be wrong with it now.${advice}`
+        : absent,
+  };
+}
+
+/** The workloads that are refused with the same error bring their finding with them. */
+async function refusal(context: Context, failure: Failure & { text: string }): Promise<Inquiry> {
+  const isSame = (other: Failure): boolean =>
+    other.type === failure.type &&
+    gateOf(other) === gateOf(failure) &&
+    'text' in other &&
+    startsAlike(other.text, failure.text);
+  const victims = (await context.derive(refusedWorkloads)).filter((refused) => isSame(refused.failure));
+  const concernsVictims = explaining(victims.map(({ workload }) => trouble.noPods(refOf(workload))));
+  const gate = gateOf(failure);
+  return {
+    wanted: inWebhooks,
+    concerns: victims.length > 0 ? concernsVictims : from('request-refused'),
+    lookedAt: [gate ? `the policies behind ${gate}` : 'every webhook', 'the workloads whose pods are refused'],
+    otherwise: await unexplainedRefusal(context, failure),
+  };
+}
+
+/** A paste may be cut short, or run on into other text. */
+function startsAlike(a: string, b: string): boolean {
+  // The name of a generated pod differs from one try to the next.
+  const [first = '', second = ''] = [a, b].map((text) => text.replace(/Pod\/\S+|\s/g, ''));
+  return first.startsWith(second) || second.startsWith(first);
+}
+
+async function unexplainedRefusal(context: Context, failure: Failure & { text: string }): Promise<string> {
+  if (failure.type === 'pod-security') {
+    const verdict = failure.onlyWarns ? 'This is only a warning from' : 'Nothing is broken. The pod was refused by';
+    return `${verdict} Pod Security, which is doing its job at level "${failure.level}": ${clipped(failure.text)}`;
+  }
+  if (failure.type === 'bad-patch') {
+    const mutators = unique(
+      (await allWebhooks(context)).filter(({ type }) => type === 'mutating').map(({ name }) => name),
+    );
+    return `A mutating webhook returned a patch that does not apply, which fails the request even under Ignore. The server does not say which. The candidates are ${listed(mutators, 8) || 'gone'}; "trace" narrows them to those that the request meets.`;
+  }
+  return `No ${gateOf(failure) ? `webhook or policy named ${gateOf(failure)}` : 'webhook with that expression'} is seen here now. Is this the right cluster?`;
+}
+
+async function immutable(
+  context: Context,
+  { kind, name, fields }: Extract<Failure, { type: 'immutable' }>,
+): Promise<Inquiry> {
+  const plural = `${kind.toLowerCase()}s`;
+  const mutators = (await allWebhooks(context)).filter(
+    ({ type, spec }) =>
+      type === 'mutating' &&
+      spec.rules?.some((rule) => includes(rule.operations, 'UPDATE') && coversResource(rule, plural)),
+  );
+  const names = listed(unique(mutators.map((webhook) => webhook.name)), 8);
+  const change = `An update tried to change ${listed(fields) || 'an immutable field'}`;
+  const isNamed = (finding: Finding): boolean =>
+    name
+      ? finding.affected.some((ref) => ref.kind === kind && ref.name === name)
+      : fields.some((field) => finding.cause.includes(field.split('.').at(-1) ?? field));
+  return {
+    wanted: (check) => check.name === 'mutation-of-immutable-field',
+    concerns: isNamed,
+    lookedAt: [`the mutations that apply to updates of ${plural}`],
+    otherwise: names
+      ? `${change}. No policy is seen to write it. These webhooks could: ${names}. "why ${kind.toLowerCase()}/${name ?? 'NAME'} --probe" tests that.`
+      : `${change}. No mutating webhook sees updates of ${plural}, so the client asked for that change itself.`,
+  };
+}
