@@ -2,7 +2,7 @@
 import type { KubeObject } from '../src/model/object.ts';
 import { authority } from '../test/support/certificates.ts';
 import * as build from '../test/support/objects.ts';
-import { appsOf, nodeName, type Size, times } from './population.ts';
+import { appsOf, EXEMPT_NAMESPACES, nodeName, type Size, times } from './population.ts';
 import { runningDaemonSet, runningDeployment, servedDeployment } from './workloads.ts';
 
 export type Fault = {
@@ -35,7 +35,7 @@ function kyvernoInstall({ nodes }: Size): KubeObject[] {
   const webhook = build.webhook('mutate.kyverno.svc-fail', {
     clientConfig: { caBundle: authority().caBundle, service: { namespace, name: 'kyverno-svc', path: '/mutate/fail' } },
     rules: [build.rule(['CREATE', 'UPDATE'], 'pods')],
-    namespaceSelector: build.notInNamespaces('kube-system', namespace),
+    namespaceSelector: build.notInNamespaces(namespace, ...EXEMPT_NAMESPACES),
   });
   const managed = { labels: { 'webhook.kyverno.io/managed-by': 'kyverno' } };
   const resourceFilters = '[*/*,kyverno,*] [*/*,kube-system,*] [Event,*,*] [Node,*,*]';

@@ -18,6 +18,8 @@ const CRDS = 40;
 const OBJECTS_PER_CRD = 5;
 
 export const PODS_PER_NAMESPACE = REPLICAS * APPS_PER_NAMESPACE;
+/** No webhook gates another's backend, which would be a deadlock in waiting. */
+export const EXEMPT_NAMESPACES = ['kube-system', ...times(BACKENDS, (index) => `policy-${index}`)];
 export const SAMPLE_APP = { namespace: 'team-0', name: 'app-0' };
 
 export function times<T>(count: number, make: (index: number) => T): T[] {
@@ -73,7 +75,7 @@ function application({ nodes, ...app }: App): KubeObject[] {
 function webhookBackend(index: number, size: Size): KubeObject[] {
   const namespace = `policy-${index}`;
   const { caBundle } = authority();
-  const namespaceSelector = build.notInNamespaces('kube-system', ...times(BACKENDS, (other) => `policy-${other}`));
+  const namespaceSelector = build.notInNamespaces(...EXEMPT_NAMESPACES);
   const rules = [
     build.rule('CREATE', 'pods'),
     build.rule(['CREATE', 'UPDATE'], ['deployments', 'statefulsets'], { apiGroups: ['apps'] }),
