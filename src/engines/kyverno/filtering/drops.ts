@@ -1,0 +1,162 @@
+// Finds the settings of Kyverno's ConfigMap that keep a rule from the requests that it is after.
+import { evaluateCel, variablesOf } from '../../../admission/cel.ts';
+import type { MatchCondition } from '../../../admission/match.ts';
+import type { Context } from '../../../model/check.ts';
+import { type Discovery, type Identity, seen } from '../../../model/cluster.ts';
+import { recordAt } from '../../../model/json.ts';
+import { NODE } from '../../../model/kinds.ts';
+import { formatTerm, NAME_LABEL, type SelectorTerm, termHolds, termsOf } from '../../../model/labels.ts';
+import type { KubeObject, Labels } from '../../../model/object.ts';
+import { namespaceLabels } from '../../../topology/requests.ts';
+import { filterDrops } from '../gates/filters.ts';
+import { excludesByRole, exclusionsOf, readBindings, rolesOf } from '../gates/requesters.ts';
+import type { Config, Exclusion, ExclusionKey, Filter } from '../install/config.ts';
+import { requireInstall } from '../install/install.ts';
+import { isPattern } from '../policy/kind-selector.ts';
+import { matchBlocks } from '../policy/match.ts';
+import { admissionRules, type Rule } from '../policy/policies.ts';
+import { anyRequest, type Endpoint, type Request } from '../policy/request.ts';
+import { placesOf, type Target, targetsOf } from '../policy/targets.ts';
+import { EVERYONE, type Sender, sendersOf } from './senders.ts';
+
+/** One entry under one key of the ConfigMap. */
+export type Setting = { value: string } & (
+  | { key: ExclusionKey; sender: Sender; dropped: Identity[] }
+  | { key: 'resourceFilters'; filter: Filter }
+  | { key: 'webhooks'; term: SelectorTerm; namespace: string }
+  | { key: 'matchConditions' }
+);
+
+/** Requests that a rule is after and never gets. `place` is a namespace pattern. */
+export type Drop = { rule: Rule; target: Target; endpoint: Endpoint; place: string; settings: Setting[] };
+
+/** `isTotal` when nothing is left of the rule. */
+export type FilteredRule = { rule: Rule; drops: [Drop, ...Drop[]]; isTotal: boolean };
+
+type Facts = { config: Config; nodes?: string[]; bindings?: KubeObject[]; labels: Map<string, Labels>; home?: string };
+type Spot = Omit<Drop, 'settings'>;
+
+const STOCK_PLACES = ['kube-system', 'kube-public', 'kube-node-lease'];
+
+function requestsAt({ target, endpoint, place }: Spot, requester?: Identity): Request[] {
+  const namespace = isPattern(place) ? undefined : place;
+  return target.operations.map((operation) => ({ ...anyRequest(operation, endpoint), namespace, requester }));
+}
+
+/** False if the rule itself leaves these requests out. */
+function wants(spot: Spot, requester?: Identity): boolean {
+  const { criteria, match, exclude } = spot.rule;
+  return (
+    Boolean(criteria) ||
+    requestsAt(spot, requester).some((request) => matchBlocks(match, exclude, request).answer !== 'no')
+  );
+}
+
+function exclusionSettings({ config, bindings }: Facts, spot: Spot, sender: Sender): Setting[] {
+  // A role that we cannot see might be one that lets the sender in.
+  if (!bindings || (sender === EVERYONE && config.exclusions.some(({ readmits }) => readmits))) return [];
+  const dropped = new Map<Exclusion, Identity[]>();
+  for (const identity of sender.identities) {
+    const bound = { ...rolesOf(bindings, identity, spot.place), ...sender.bound };
+    for (const exclusion of exclusionsOf(config, identity, bound)) {
+      dropped.set(exclusion, dropped.get(exclusion) ?? []);
+      dropped.get(exclusion)?.push(identity);
+    }
+  }
+  return Array.from(dropped, ([{ key, pattern }, identities]) => ({
+    key,
+    value: pattern,
+    sender,
+    dropped: identities,
+  }));
+}
+
+/** Only a condition that looks at nothing but what is known of the requests can be judged. */
+function conditionDrops({ expression }: MatchCondition, spot: Spot, sender: Sender): boolean {
+  const unknowns = [
+    /\b(object|oldObject|request\.name)\b/,
+    ...(isPattern(spot.place) ? [/\brequest\.namespace\b/] : []),
+    ...(sender === EVERYONE ? [/\buserInfo\b/] : []),
+  ];
+  if (unknowns.some((pattern) => pattern.test(expression))) return false;
+  return requestsAt(spot, sender.identities[0]).every((request) => {
+    const result = evaluateCel(expression, variablesOf(request));
+    return result.outcome === 'value' && result.value === false;
+  });
+}
+
+function selectorSettings({ config, labels }: Facts, namespace: string): Setting[] {
+  if (!namespace || isPattern(namespace)) return [];
+  const own = labels.get(namespace);
+  return termsOf(recordAt(config.selectors, 'namespaceSelector'))
+    .filter((term) => (own || term.key === NAME_LABEL) && !termHolds(term, { ...own, [NAME_LABEL]: namespace }))
+    .map((term) => ({ key: 'webhooks', value: formatTerm(term), term, namespace }));
+}
+
+function settingsAt(facts: Facts, spot: Spot): Setting[] {
+  const { config, nodes = [] } = facts;
+  const { rule, target, endpoint, place } = spot;
+  const senders = sendersOf(rule, target, endpoint, nodes).filter(
+    ({ identities: [first] }) => first && wants(spot, first),
+  );
+  const isShared = !rule.policy.isCel && rule.policy.webhookConditions.length === 0;
+  const names = target.names.length > 0 ? target.names : ['*'];
+  return [
+    ...senders.flatMap((sender) => exclusionSettings(facts, spot, sender)),
+    ...config.filters
+      .filter((filter) => names.every((name) => filterDrops(filter, endpoint, place, name)))
+      .map((filter): Setting => ({ key: 'resourceFilters', value: filter.text, filter })),
+    ...selectorSettings(facts, place),
+    ...config.conditions
+      .filter((condition) => isShared && senders.some((sender) => conditionDrops(condition, spot, sender)))
+      .map(({ name }): Setting => ({ key: 'matchConditions', value: name })),
+  ];
+}
+
+/** Rules often list ReplicaSet or a system namespace beside others, for completeness. Losing those is by design. */
+function isIncidental({ home }: Facts, { target, endpoint, place }: Spot): boolean {
+  return target.isWildcard || endpoint.resource.kind === 'ReplicaSet' || [...STOCK_PLACES, home].includes(place);
+}
+
+function judge(discovery: Discovery, facts: Facts, rule: Rule): FilteredRule[] {
+  const drops: Drop[] = [];
+  let isTotal = true;
+  for (const target of targetsOf(discovery, rule)) {
+    for (const endpoint of target.endpoints) {
+      // One live endpoint settles a wildcard, which may have hundreds.
+      if (target.isWildcard && !isTotal) break;
+      for (const spot of placesOf(target, endpoint).map((place) => ({ rule, target, endpoint, place }))) {
+        if (!wants(spot)) continue;
+        const settings = settingsAt(facts, spot);
+        if (settings.length > 0) drops.push({ ...spot, settings });
+        else isTotal = false;
+      }
+    }
+  }
+  const [first, ...others] = drops.filter((drop) => isTotal || !isIncidental(facts, drop));
+  return first ? [{ rule, drops: [first, ...others], isTotal }] : [];
+}
+
+/** Real node names matter only where an entry tells one node from another. */
+async function nodeNames({ cluster }: Context, { exclusions }: Config): Promise<string[]> {
+  const tellsApart = exclusions.some(
+    ({ key, pattern }) => key === 'excludeUsernames' && /^system:node:(?!\*$)/.test(pattern),
+  );
+  if (!tellsApart) return ['NODE'];
+  return seen(await cluster.list(NODE, { metadataOnly: true })).map(({ metadata }) => metadata.name);
+}
+
+export async function filteredRules(context: Context): Promise<FilteredRule[]> {
+  const rules = await context.derive(admissionRules);
+  if (rules.length === 0) return [];
+  const { config } = await requireInstall(context);
+  if (!config?.object) return [];
+  const facts = {
+    config,
+    home: config.object.metadata.namespace,
+    nodes: await nodeNames(context, config),
+    bindings: excludesByRole(config) ? await context.derive(readBindings) : [],
+    labels: await context.derive(namespaceLabels),
+  };
+  return rules.flatMap((rule) => judge(context.cluster.discovery, facts, rule));
+}

@@ -1,0 +1,50 @@
+import type { Discovery } from '../../../model/cluster.ts';
+import { wildcardMatch } from '../../../model/wildcard.ts';
+import { filterDrops } from '../gates/filters.ts';
+import type { Config } from '../install/config.ts';
+import { canDeny } from '../policy/actions.ts';
+import { selectsEndpoint } from '../policy/kind-selector.ts';
+import { isSubject, judgeBlocks } from '../policy/match.ts';
+import type { Rule } from '../policy/policies.ts';
+import { anyRequest, type Endpoint, endpointName } from '../policy/request.ts';
+import { placesOf, type Target, targetsOf } from '../policy/targets.ts';
+import type { Setting } from './drops.ts';
+
+function overlap(a: string, b: string): boolean {
+  return wildcardMatch(a, b) || wildcardMatch(b, a);
+}
+
+function hides(setting: Setting, rule: Rule, target: Target, endpoint: Endpoint): boolean {
+  const places = placesOf(target, endpoint);
+  if (setting.key === 'matchConditions') return !rule.policy.isCel;
+  if (setting.key === 'webhooks') return places.some((place) => wildcardMatch(place, setting.namespace));
+  if (setting.key === 'resourceFilters') {
+    return (
+      selectsEndpoint(setting.filter.kind, endpoint) && places.some((place) => overlap(place, setting.filter.namespace))
+    );
+  }
+  const [requester] = setting.dropped;
+  const { sends } = setting.sender;
+  if (requester && target.subjects.length > 0 && !target.subjects.some((one) => isSubject(one, requester)))
+    return false;
+  return target.operations
+    .filter((operation) => !sends || sends[endpointName(endpoint)]?.includes(operation))
+    .some((operation) => !judgeBlocks(rule.exclude, { ...anyRequest(operation, endpoint), requester }).holds);
+}
+
+/** The rules that get requests they did not get before, once these settings are gone. Those that can deny come first. */
+export function exposedRules(discovery: Discovery, config: Config, settings: Setting[], rules: Rule[]): Rule[] {
+  const remaining = config.filters.filter(({ text }) => !settings.some(({ value }) => value === text));
+  const isStillFiltered = (target: Target, endpoint: Endpoint): boolean =>
+    placesOf(target, endpoint).every((place) => remaining.some((filter) => filterDrops(filter, endpoint, place, '*')));
+  const isExposed = (rule: Rule): boolean =>
+    targetsOf(discovery, rule).some((target) =>
+      target.endpoints.some(
+        (endpoint) =>
+          settings.some((setting) => hides(setting, rule, target, endpoint)) && !isStillFiltered(target, endpoint),
+      ),
+    );
+  return rules
+    .filter((rule) => [rule, ...rule.policy.copies.filter(({ source }) => source === rule)].some(isExposed))
+    .sort((a, b) => Number(canDeny(b)) - Number(canDeny(a)));
+}

@@ -1,0 +1,101 @@
+import { kubelet, podCreator } from '../../../admission/requesters.ts';
+import type { Operation } from '../../../model/admission.ts';
+import type { Identity } from '../../../model/cluster.ts';
+import { ORDINARY_USER } from '../gates/requesters.ts';
+import type { ExclusionKey } from '../install/config.ts';
+import { hasAutogen } from '../policy/autogen.ts';
+import type { Subject } from '../policy/blocks.ts';
+import type { Rule } from '../policy/policies.ts';
+import { type Endpoint, endpointName, type Roles } from '../policy/request.ts';
+import type { Target } from '../policy/targets.ts';
+
+/** Whoever makes the requests that a rule waits for. */
+export type Sender = {
+  /** `the kubelet`. */
+  name: string;
+  /** One for each node, for the kubelet. */
+  identities: Identity[];
+  /** Roles that it has by definition, beside those of its bindings. */
+  bound?: Partial<Roles>;
+  /** The entries that mean this sender and nobody else. The first can be written with a `!` to let it in. */
+  aliases: [ExclusionKey, string][];
+  /** All that it writes, if that is known. */
+  sends?: Record<string, Operation[]>;
+};
+
+const KUBELET_WRITES: Record<string, Operation[]> = {
+  pods: ['CREATE', 'DELETE'],
+  'pods/status': ['UPDATE'],
+  nodes: ['CREATE', 'UPDATE'],
+  'nodes/status': ['UPDATE'],
+  leases: ['CREATE', 'UPDATE'],
+  events: ['CREATE', 'UPDATE'],
+  csinodes: ['CREATE', 'UPDATE'],
+  certificatesigningrequests: ['CREATE'],
+  'serviceaccounts/token': ['CREATE'],
+  'persistentvolumeclaims/status': ['UPDATE'],
+};
+
+function kubelets(nodes: string[]): Sender {
+  const aliases: Sender['aliases'] = [
+    ['excludeUsernames', 'system:node:*'],
+    ['excludeGroups', 'system:nodes'],
+  ];
+  return { name: 'the kubelet', identities: nodes.map(kubelet), aliases, sends: KUBELET_WRITES };
+}
+
+function userSender(name: string, identity: Identity, sends?: Sender['sends']): Sender {
+  return { name, identities: [identity], aliases: [['excludeUsernames', identity.user]], sends };
+}
+
+function subjectSender({ type, name }: Subject, nodes: string[]): Sender {
+  if (name === 'system:nodes' || name === 'system:node:*') return kubelets(nodes);
+  const [, namespace] = /^system:serviceaccounts?:([^:]+)/.exec(name) ?? [];
+  const accounts = namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : [];
+  const groups = [...accounts, ...(name.startsWith('system:node:') ? ['system:nodes'] : []), ...ORDINARY_USER.groups];
+  if (type === 'user') return userSender(name, { user: name, groups });
+  const identities = [{ ...ORDINARY_USER, groups: [name, ...groups] }];
+  return { name: `group ${name}`, identities, aliases: [['excludeGroups', name]] };
+}
+
+function roleSender(key: ExclusionKey, role: string): Sender {
+  const bound = key === 'excludeRoles' ? { roles: [role] } : { clusterRoles: [role] };
+  return { name: `holders of ${role}`, identities: [ORDINARY_USER], bound, aliases: [[key, role]] };
+}
+
+export const EVERYONE: Sender = { name: 'everyone', identities: [ORDINARY_USER], aliases: [] };
+
+/** The requesters that a rule names, or else the component that makes nearly all such requests. */
+export function sendersOf(rule: Rule, target: Target, endpoint: Endpoint, nodes: string[]): Sender[] {
+  const named = [
+    ...target.subjects.map((subject) => subjectSender(subject, nodes)),
+    ...target.roles.map((role) => roleSender('excludeRoles', role)),
+    ...target.clusterRoles.map((role) => roleSender('excludeClusterRoles', role)),
+  ];
+  if (named.length > 0) return named;
+  const does = (operation: Operation): boolean => target.operations.includes(operation);
+  switch (endpoint.resource.group === '' && endpointName(endpoint)) {
+    case 'pods/status':
+    case 'nodes/status':
+      return does('UPDATE') ? [kubelets(nodes)] : [];
+    case 'nodes':
+      // People edit nodes too, so only a rule that is after new nodes depends on the kubelet.
+      return does('CREATE') && (!does('UPDATE') || rule.type !== 'validate') ? [kubelets(nodes)] : [EVERYONE];
+    case 'pods/binding':
+      return [
+        userSender(
+          'the scheduler',
+          { ...ORDINARY_USER, user: 'system:kube-scheduler' },
+          { 'pods/binding': ['CREATE'], 'pods/status': ['UPDATE'], pods: ['DELETE'] },
+        ),
+      ];
+    case 'pods':
+      // With autogen, the rule meets those pods in their templates.
+      if (!does('CREATE') || hasAutogen(rule.policy)) return [EVERYONE];
+      return ['Deployment', 'StatefulSet', 'DaemonSet', 'Job'].map((kind) =>
+        userSender('the pod controllers', podCreator(kind), { pods: ['CREATE', 'UPDATE', 'DELETE'] }),
+      );
+    default:
+      return [EVERYONE];
+  }
+}

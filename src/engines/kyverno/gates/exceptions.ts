@@ -1,0 +1,78 @@
+import { matchCriteria } from '../../../admission/match.ts';
+import type { Context } from '../../../model/check.ts';
+import { at, listAt, stringAt, stringsAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { groupOf, qualifiedName } from '../../../model/ref.ts';
+import { ageOf } from '../../../model/time.ts';
+import { wildcardMatch } from '../../../model/wildcard.ts';
+import { type Controller, flagOf, type Install, isAtLeast } from '../install/install.ts';
+import { CEL_GROUP, EXCEPTION_KINDS } from '../kinds.ts';
+import { type Blocks, blocksOf } from '../policy/blocks.ts';
+import { conditionsHold } from '../policy/conditions.ts';
+import { conditionsIn } from '../policy/criteria.ts';
+import { judgeBlocks } from '../policy/match.ts';
+import { listServed, type Policy, type Rule } from '../policy/policies.ts';
+import type { Request } from '../policy/request.ts';
+import { allOf, type Truth } from '../policy/truth.ts';
+import { scopeOf } from '../policy/variables.ts';
+
+/** `policy` is `namespace/name` for a Policy. Only the CEL form has a `kind`. */
+export type Reference = { policy: string; kind?: string; rules: string[] };
+
+export type Exception = { object: KubeObject; isCel: boolean; references: Reference[]; match: Blocks };
+
+function exceptionOf(object: KubeObject): Exception {
+  const isCel = groupOf(object.apiVersion) === CEL_GROUP;
+  const references = listAt(object, 'spec', isCel ? 'policyRefs' : 'exceptions').map((entry) => ({
+    policy: stringAt(entry, isCel ? 'name' : 'policyName') ?? '',
+    kind: stringAt(entry, 'kind'),
+    rules: isCel ? ['*'] : stringsAt(entry, 'ruleNames'),
+  }));
+  const { form, blocks } = blocksOf(at(object, 'spec'), 'match');
+  // Kyverno does not look at an exception's operations.
+  return { object, isCel, references, match: { form, blocks: blocks.map((block) => ({ ...block, operations: [] })) } };
+}
+
+export async function allExceptions(context: Context): Promise<Exception[]> {
+  const objects = await listServed({ ...context, cluster: context.optional }, EXCEPTION_KINDS);
+  return objects.map(exceptionOf);
+}
+
+export function refersTo({ policy, kind }: Reference, { object, isCel }: Policy): boolean {
+  return isCel ? kind === object.kind && policy === object.metadata.name : !kind && policy === qualifiedName(object);
+}
+
+/** Why a controller ignores the exception, if it is known to. The defaults changed in 1.11 and in 1.13. */
+export function switchedOff(
+  install: Install,
+  controller: Controller | undefined,
+  { object, isCel }: Exception,
+): 'disabled' | 'namespace' | undefined {
+  if (!controller) return undefined;
+  const isStrict = isAtLeast(install, 13);
+  const enabled =
+    flagOf(controller, 'enablePolicyException') ?? String(install.version && !isStrict && isAtLeast(install, 11));
+  if (enabled === 'false') return 'disabled';
+  const allowed = flagOf(controller, 'exceptionNamespace');
+  if (!allowed) return isStrict && !isCel ? 'namespace' : undefined;
+  return allowed === '*' || allowed === object.metadata.namespace ? undefined : 'namespace';
+}
+
+export function hasExpired({ object }: Exception, now: Date): boolean {
+  return ageOf(stringAt(object, 'spec', 'expiresAt'), now) > 0;
+}
+
+export function exempts({ object, isCel, references, match }: Exception, rule: Rule, request: Request): Truth {
+  const isNamed = references.some(
+    (entry) => refersTo(entry, rule.policy) && entry.rules.some((pattern) => wildcardMatch(pattern, rule.name)),
+  );
+  if (!isNamed) return false;
+  if (!isCel)
+    return allOf([
+      judgeBlocks(match, request).holds,
+      conditionsHold(at(object, 'spec', 'conditions'), scopeOf(request)),
+    ]);
+  const matchConditions = conditionsIn(at(object, 'spec', 'matchConditions'));
+  const { answer } = matchCriteria({ rules: rule.criteria?.rules, matchConditions }, request);
+  return answer === 'unknown' ? undefined : answer === 'yes';
+}

@@ -1,0 +1,51 @@
+import type { Context } from '../../../model/check.ts';
+import { type Identity, seen } from '../../../model/cluster.ts';
+import { listAt, stringAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { wildcardMatch } from '../../../model/wildcard.ts';
+import type { Config, Exclusion, ExclusionKey } from '../install/config.ts';
+import { CLUSTER_ROLE_BINDING, ROLE_BINDING } from '../kinds.ts';
+import { subjectOf } from '../policy/blocks.ts';
+import { isSubject } from '../policy/match.ts';
+import type { Roles } from '../policy/request.ts';
+
+export const BINDING_READS = [CLUSTER_ROLE_BINDING, ROLE_BINDING];
+
+export const NO_ROLES: Roles = { roles: [], clusterRoles: [] };
+
+/** Someone of whom nothing special is true. */
+export const ORDINARY_USER: Identity = { user: 'any user', groups: ['system:authenticated'] };
+
+export function excludesByRole({ exclusions }: Config): boolean {
+  return exclusions.some(({ key }) => key === 'excludeRoles' || key === 'excludeClusterRoles');
+}
+
+/** Undefined if they could not all be read. */
+export async function readBindings({ cluster }: Context): Promise<KubeObject[] | undefined> {
+  const reads = await Promise.all(BINDING_READS.map((kind) => cluster.list(kind)));
+  return reads.every(({ known }) => known) ? reads.flatMap(seen) : undefined;
+}
+
+/** Roles count from every namespace; a cluster role bound by a RoleBinding only in the request's. */
+export function rolesOf(bindings: KubeObject[], requester: Identity, namespace?: string): Roles {
+  const held: Roles = { roles: [], clusterRoles: [] };
+  for (const binding of bindings) {
+    if (!listAt(binding, 'subjects').some((entry) => isSubject(subjectOf(entry), requester))) continue;
+    const [home, name = ''] = [binding.metadata.namespace, stringAt(binding, 'roleRef', 'name')];
+    if (stringAt(binding, 'roleRef', 'kind') === 'Role') held.roles.push(`${home}:${name}`);
+    else if (!home || home === namespace) held.clusterRoles.push(name);
+  }
+  return held;
+}
+
+/** The entries that drop this requester. There are none if a `!` entry under any key lets it in. */
+export function exclusionsOf({ exclusions }: Config, { user, groups }: Identity, bound: Roles): Exclusion[] {
+  const held: Record<ExclusionKey, string[]> = {
+    excludeGroups: groups,
+    excludeUsernames: [user],
+    excludeRoles: bound.roles,
+    excludeClusterRoles: bound.clusterRoles,
+  };
+  const fitting = exclusions.filter(({ key, pattern }) => held[key].some((name) => wildcardMatch(pattern, name)));
+  return fitting.some(({ readmits }) => readmits) ? [] : fitting;
+}

@@ -1,0 +1,117 @@
+// The gates inside Kyverno, in its order. The first ones drop a request without an event or a report.
+import { matchCriteria } from '../../../admission/match.ts';
+import type { Match } from '../../../model/admission.ts';
+import type { Context } from '../../../model/check.ts';
+import { at } from '../../../model/json.ts';
+import { describe } from '../../../model/ref.ts';
+import { findInstall, flagOf, type Install, isAtLeast } from '../install/install.ts';
+import { CLASSIC_GROUP } from '../kinds.ts';
+import { conditionsHold } from '../policy/conditions.ts';
+import { matchBlocks } from '../policy/match.ts';
+import { type Policy, type Rule, runsInBackground } from '../policy/policies.ts';
+import type { Request } from '../policy/request.ts';
+import { scopeOf, withContext } from '../policy/variables.ts';
+import { allExceptions, type Exception, exempts, hasExpired, switchedOff } from './exceptions.ts';
+import { filterDrops } from './filters.ts';
+import { excludesByRole, exclusionsOf, NO_ROLES } from './requesters.ts';
+
+/** `exceptions` holds only those in force. */
+export type Gates = { install: Install; exceptions: Exception[] };
+
+const PASSES: Match = { answer: 'yes', reason: 'it passes' };
+const OWN_KINDS = /^(UpdateRequest|(Cluster)?(Admission|BackgroundScan)Report)$/;
+
+function no(reason: string): Match {
+  return { answer: 'no', reason };
+}
+
+export async function readGates(context: Context): Promise<Gates> {
+  const [install, all] = await Promise.all([context.derive(findInstall), context.derive(allExceptions)]);
+  const isInForce = (exception: Exception): boolean =>
+    !switchedOff(install, install.admission, exception) && !hasExpired(exception, context.cluster.now);
+  return { install, exceptions: all.filter(isInForce) };
+}
+
+/** The first `no`, or else the first unknown. Later gates are not evaluated after a `no`. */
+export function inTurn(...gates: (() => Match)[]): Match {
+  let result = PASSES;
+  for (const gate of gates) {
+    const match = gate();
+    if (match.answer === 'no') return match;
+    if (result.answer === 'yes') result = match;
+  }
+  return result;
+}
+
+/** What Kyverno's ConfigMap drops, before any policy is looked at. */
+export function configGate({ config }: Install, request: Request): Match {
+  if (!config) return { answer: 'unknown', reason: "Kyverno's ConfigMap could not be read" };
+  const { requester, bound, resource, namespace = '', name } = request;
+  const place = config.object ? describe(config.object) : 'its ConfigMap';
+  const lacksRoles = !bound && excludesByRole(config);
+  const [exclusion] = requester && !lacksRoles ? exclusionsOf(config, requester, bound ?? NO_ROLES) : [];
+  if (exclusion) return no(`Kyverno ignores this requester: ${exclusion.key} has ${exclusion.pattern} in ${place}`);
+  const filter = config.filters.find((entry) => filterDrops(entry, request, namespace, name));
+  if (filter) return no(`Kyverno ignores this request: resourceFilters has ${filter.text} in ${place}`);
+  if (resource.group === CLASSIC_GROUP && OWN_KINDS.test(resource.kind)) return no('Kyverno ignores its own records');
+  if (config.exclusions.length === 0 || (requester && !lacksRoles)) return PASSES;
+  return { answer: 'unknown', reason: `${place} excludes some requesters, and this one is not fully known` };
+}
+
+/** From 1.12 a policy that is not Ready is not loaded, unless it has a webhook of its own. */
+export function isUnloaded(install: Install, { isCel, ready, webhookConditions }: Policy): boolean {
+  return !isCel && ready === false && webhookConditions.length === 0 && isAtLeast(install, 12) !== false;
+}
+
+function policyGate(install: Install, rule: Rule, request: Request): Match {
+  const { policy, type, body, match } = rule;
+  const { operation, requester, resource, namespace, dryRun } = request;
+  const home = policy.object.metadata.namespace;
+  if (policy.runsIn === 'background') return no('the policy takes no part in admission');
+  if (policy.runsIn === 'native') return no('a generated admission policy runs in its place');
+  if (isUnloaded(install, policy)) return no('the policy is not Ready, so Kyverno has not loaded it');
+  if (home && (!resource.namespaced || (namespace ?? home) !== home))
+    return no(`the policy covers only namespace ${home}`);
+  if (runsInBackground(rule)) {
+    if (dryRun) return no('a dry run starts no background work');
+    const isOwn =
+      requester !== undefined && requester.user === flagOf(install.admission, 'backgroundServiceAccountName');
+    if (isOwn && body.skipBackgroundRequests !== false) return no("it skips the background controller's requests");
+  }
+  if (operation !== 'DELETE') return PASSES;
+  if (type === 'mutate') return no('Kyverno mutates nothing on DELETE');
+  const validatesObject = ['pattern', 'anyPattern', 'podSecurity', 'manifests'].some((key) =>
+    at(body, 'validate', key),
+  );
+  if (validatesObject) return no('a deleted object is not validated');
+  const listsDelete = policy.isCel || match.blocks.some(({ operations }) => operations.includes('DELETE'));
+  return runsInBackground(rule) && !listsDelete ? no('its match does not list DELETE') : PASSES;
+}
+
+export function preconditionGate({ body }: Rule, request: Request): Match {
+  const holds = !body.preconditions || conditionsHold(body.preconditions, withContext(scopeOf(request), body));
+  if (holds === undefined)
+    return { answer: 'unknown', reason: 'it matches, but its preconditions cannot be judged here' };
+  return holds ? PASSES : no('its preconditions are not met');
+}
+
+function exceptionGate({ exceptions }: Gates, rule: Rule, request: Request): Match {
+  return inTurn(
+    ...exceptions.map((exception) => (): Match => {
+      const holds = exempts(exception, rule, request);
+      if (holds === false) return PASSES;
+      const name = describe(exception.object);
+      return holds ? no(`${name} exempts it`) : { answer: 'unknown', reason: `${name} may exempt it` };
+    }),
+  );
+}
+
+/** Whether one rule applies to a request that the ConfigMap has let through. */
+export function ruleGate(gates: Gates, rule: Rule, request: Request): Match {
+  return inTurn(
+    () => policyGate(gates.install, rule, request),
+    () => (rule.criteria ? matchCriteria(rule.criteria, request) : matchBlocks(rule.match, rule.exclude, request)),
+    () => preconditionGate(rule, request),
+    () => exceptionGate(gates, rule, request),
+  );
+}

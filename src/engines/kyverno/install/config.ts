@@ -1,0 +1,63 @@
+import type { MatchCondition } from '../../../admission/match.ts';
+import { isRecord, type JsonRecord, parseJson, stringAt } from '../../../model/json.ts';
+import type { ConfigMap } from '../../../model/kinds.ts';
+import { conditionsIn } from '../policy/criteria.ts';
+import { type KindSelector, parseKind } from '../policy/kind-selector.ts';
+
+export const EXCLUSION_KEYS = ['excludeGroups', 'excludeUsernames', 'excludeRoles', 'excludeClusterRoles'] as const;
+export type ExclusionKey = (typeof EXCLUSION_KEYS)[number];
+
+/** One entry of an `exclude…` key. With a leading `!` it lets the requester in, whatever the other entries say. */
+export type Exclusion = { key: ExclusionKey; pattern: string; readmits: boolean };
+
+/** One `[kind,namespace,name]` of `resourceFilters`. */
+export type Filter = { text: string; kind: KindSelector; namespace: string; name: string };
+
+export type Config = {
+  name: string;
+  /** Undefined if it does not exist. Kyverno has no built-in exclusions. */
+  object?: ConfigMap;
+  exclusions: Exclusion[];
+  filters: Filter[];
+  /** The selectors under `webhooks`, whether that is an object or, as up to 1.13.0, a list of one. */
+  selectors: JsonRecord;
+  conditions: MatchCondition[];
+  updateRequestThreshold: number;
+};
+
+export const FILTER_ENTRY = /\[[^[\]]*\]/g;
+
+export function entriesOf(value: string | undefined): string[] {
+  return (value ?? '')
+    .split(',')
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+}
+
+/** Fields are not trimmed, and one that is left out is empty, not `*`. */
+export function parseFilters(value: string | undefined): Filter[] {
+  return (value?.match(FILTER_ENTRY) ?? []).flatMap((text) => {
+    const [kind = '', namespace = '', name = '', ...extra] = text.slice(1, -1).split(',');
+    return extra.length > 0 ? [] : [{ text, kind: parseKind(kind), namespace, name }];
+  });
+}
+
+export function configOf(name: string, object: ConfigMap | undefined): Config {
+  const value = (key: string): string | undefined => stringAt(object, 'data', key);
+  const [selectors] = [parseJson(value('webhooks') ?? '')].flat();
+  return {
+    name,
+    object,
+    exclusions: EXCLUSION_KEYS.flatMap((key) =>
+      entriesOf(value(key)).map((entry) => ({
+        key,
+        pattern: entry.replace(/^!\s*/, ''),
+        readmits: entry.startsWith('!'),
+      })),
+    ),
+    filters: parseFilters(value('resourceFilters')),
+    selectors: isRecord(selectors) ? selectors : {},
+    conditions: conditionsIn(parseJson(value('matchConditions') ?? '')),
+    updateRequestThreshold: Number(value('updateRequestThreshold')) || 1000,
+  };
+}

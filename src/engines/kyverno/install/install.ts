@@ -1,0 +1,109 @@
+import type { Context } from '../../../model/check.ts';
+import { type Cluster, found, seen } from '../../../model/cluster.ts';
+import { listAt, stringAt, stringsAt } from '../../../model/json.ts';
+import { CONFIG_MAP, type ConfigMap, DEPLOYMENT, type Deployment } from '../../../model/kinds.ts';
+import { isRedacted } from '../../../model/redaction.ts';
+import { type Config, configOf } from './config.ts';
+
+const COMPONENT = 'app.kubernetes.io/component';
+const ROLES = ['admission', 'background', 'reports'] as const;
+
+export type Controller = {
+  deployment: Deployment;
+  /** The place of Kyverno's container in the pod template. */
+  index: number;
+  container: unknown;
+  args: string[];
+};
+
+export type Install = Partial<Record<(typeof ROLES)[number], Controller>> & {
+  /** Minor and patch of 1.x, from the image tag. The version label holds the chart's version instead. */
+  version?: [number, number];
+  /** Undefined if it could not be read. */
+  config?: Config;
+  /** Why a controller that is not here may exist all the same. */
+  controllersGap?: string;
+  configGap?: string;
+};
+
+function envOf(container: unknown, name: string): unknown {
+  return listAt(container, 'env').find((entry) => stringAt(entry, 'name') === name);
+}
+
+/** The component labels are common words, so the container must be Kyverno's too. */
+function controllerIn(deployment: Deployment): Controller[] {
+  const containers = listAt(deployment, 'spec', 'template', 'spec', 'containers');
+  const index = containers.findIndex(
+    (container) => envOf(container, 'KYVERNO_NAMESPACE') ?? envOf(container, 'INIT_CONFIG'),
+  );
+  const container = containers[index];
+  return index < 0 ? [] : [{ deployment, index, container, args: stringsAt(container, 'args') }];
+}
+
+function versionOf(controller: Controller | undefined): Install['version'] {
+  const [, minor, patch] = /:v?1\.(\d+)\.(\d+)[^/]*$/.exec(stringAt(controller?.container, 'image') ?? '') ?? [];
+  return minor ? [Number(minor), Number(patch)] : undefined;
+}
+
+/** Undefined if the version is not known. */
+export function isAtLeast({ version }: Install, minor: number, patch = 0): boolean | undefined {
+  return version && (version[0] > minor || (version[0] === minor && version[1] >= patch));
+}
+
+/** The value of `--name=value`. The last one wins, and a bare switch is `true`. */
+export function flagOf(controller: Controller | undefined, name: string): string | undefined {
+  const args = controller?.args ?? [];
+  const index = args.findLastIndex((arg) => arg.replace(/^--?/, '').split('=')[0] === name);
+  const [arg, next] = [args[index], args[index + 1]];
+  if (arg === undefined || arg.includes('=')) return arg?.slice(arg.indexOf('=') + 1);
+  return next === undefined || next.startsWith('-') ? 'true' : next;
+}
+
+/** Without Kyverno's Deployment, as in a few saved files, its ConfigMap is known by its keys. */
+async function strayConfig(cluster: Cluster, namespace?: string): Promise<ConfigMap | undefined> {
+  const labels = cluster.origin === 'files' ? undefined : { matchLabels: { [COMPONENT]: 'config' } };
+  const candidates = seen(await cluster.list(CONFIG_MAP, { namespace, labels }));
+  return candidates.find(({ data }) => data?.resourceFilters ?? data?.excludeGroups);
+}
+
+async function configFor(cluster: Cluster, admission?: Controller): Promise<Pick<Install, 'config' | 'configGap'>> {
+  const { namespace, labels } = admission?.deployment.metadata ?? {};
+  const entry = envOf(admission?.container, 'INIT_CONFIG');
+  const given = entry ? stringAt(entry, 'value') : 'kyverno';
+  if (admission && given && !isRedacted(given)) {
+    const read = await cluster.get(CONFIG_MAP, given, namespace);
+    return read.known ? { config: configOf(given, read.value) } : { configGap: read.reason };
+  }
+  const usual = labels?.['app.kubernetes.io/part-of'];
+  const object =
+    (usual && found(await cluster.get(CONFIG_MAP, usual, namespace))) || (await strayConfig(cluster, namespace));
+  if (object) return { config: configOf(object.metadata.name, object) };
+  return admission ? { configGap: "Kyverno's ConfigMap: not found" } : {};
+}
+
+/** Under any release name and in any namespace. It reports no gaps: see `requireInstall`. */
+export async function findInstall({ optional }: Context): Promise<Install> {
+  const values = ROLES.map((role) => `${role}-controller`);
+  const read = await optional.list(DEPLOYMENT, {
+    labels: { matchExpressions: [{ key: COMPONENT, operator: 'In', values }] },
+  });
+  const readyFirst = seen(read).toSorted((a, b) => (b.status?.readyReplicas ?? 0) - (a.status?.readyReplicas ?? 0));
+  const controllers = readyFirst.flatMap(controllerIn);
+  const [admission, background, reports] = values.map((component) =>
+    controllers.find(({ deployment }) => deployment.metadata.labels?.[COMPONENT] === component),
+  );
+  return {
+    ...{ admission, background, reports },
+    version: versionOf(admission),
+    controllersGap: read.known ? undefined : read.reason,
+    ...(await configFor(optional, admission)),
+  };
+}
+
+/** For a verdict that rests on the install. What could not be read is reported as not checked. */
+export async function requireInstall(context: Context): Promise<Install> {
+  const install = await context.derive(findInstall);
+  const gap = install.configGap ?? (install.admission || install.config ? undefined : install.controllersGap);
+  if (gap) context.skip(gap, true);
+  return install;
+}

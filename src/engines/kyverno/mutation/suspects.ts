@@ -1,0 +1,96 @@
+import { matchRules } from '../../../admission/rules.ts';
+import type { Match, Operation, Webhook } from '../../../model/admission.ts';
+import type { Context } from '../../../model/check.ts';
+import { type Resource, resourceOf } from '../../../model/cluster.ts';
+import { isDefined } from '../../../model/collections.ts';
+import { JOB, POD } from '../../../model/kinds.ts';
+import { inTurn, preconditionGate } from '../gates/walk.ts';
+import { findInstall } from '../install/install.ts';
+import { resourceWebhooks, servesRule } from '../install/webhooks.ts';
+import { rulesOutUpdates } from '../policy/criteria.ts';
+import { matchBlocks } from '../policy/match.ts';
+import { allPolicies, type Rule } from '../policy/policies.ts';
+import { anyRequest, type Request } from '../policy/request.ts';
+import { writesOf } from './rule-writes.ts';
+import { type FrozenKind, isRefused, type Write } from './writes.ts';
+
+/** A rule that an UPDATE can reach, and that can write a field which the API server keeps fixed. */
+export type Suspect = {
+  rule: Rule;
+  kind: FrozenKind;
+  resource: Resource;
+  writes: Write[];
+  /** It also writes fields that an update may change. */
+  writesMore: boolean;
+  /** Its preconditions look at what only a stored object has, in a way that we cannot judge. */
+  mayBeScoped: boolean;
+  /** Those that serve the rule. Undefined if they are not known, or if none is needed. */
+  webhooks?: Webhook[];
+};
+
+const SIGNS_OF_CREATION = /request\.operation|oldObject|\.(uid|creationTimestamp|resourceVersion)\b/;
+
+function reachesUpdates(rule: Rule, request: Request): Match {
+  const { criteria, policy } = rule;
+  if (rulesOutUpdates(criteria?.matchConditions ?? policy.webhookConditions, request)) {
+    return { answer: 'no', reason: 'a match condition rules updates out' };
+  }
+  if (!criteria)
+    return inTurn(
+      () => matchBlocks(rule.match, rule.exclude, request),
+      () => preconditionGate(rule, request),
+    );
+  const unnamed = (criteria.rules ?? []).map((entry) => ({ ...entry, resourceNames: [] }));
+  const isExcluded = matchRules(criteria.excludeRules ?? [], request).answer === 'yes';
+  return isExcluded ? { answer: 'no', reason: 'it excludes updates' } : matchRules(unnamed, request);
+}
+
+/** Whether the preconditions could tell UPDATE from CREATE by something that we cannot evaluate. */
+function mayBeScoped({ body }: Rule): boolean {
+  const plain = /\{\{\s*request\.operation\s*(\|\|[^}]*)?\}\}/g;
+  return SIGNS_OF_CREATION.test(JSON.stringify(body.preconditions ?? '').replace(plain, ''));
+}
+
+/** For now, the API server sends this kind's creations to the rule and not its updates. */
+function sendsOnlyCreations(webhooks: Webhook[], resource: Resource): boolean {
+  const sends = (operation: Operation): Webhook[] =>
+    webhooks.filter(({ spec }) => matchRules(spec.rules ?? [], anyRequest(operation, { resource })).answer === 'yes');
+  return (
+    sends('CREATE').length > 0 &&
+    sends('UPDATE').every(({ spec }) => rulesOutUpdates(spec.matchConditions ?? [], { resource }))
+  );
+}
+
+function suspectOf(rule: Rule, resource: Resource): Suspect[] {
+  const kind = resource.kind === 'Pod' ? 'Pod' : 'Job';
+  const request = anyRequest('UPDATE', { resource });
+  if (reachesUpdates(rule, request).answer === 'no') return [];
+  const all = writesOf(rule, request);
+  const writes = all.filter((write) => isRefused(kind, write));
+  if (writes.length === 0) return [];
+  const isUnsure = mayBeScoped(rule) && preconditionGate(rule, request).answer === 'unknown';
+  return [{ rule, kind, resource, writes, writesMore: all.length > writes.length, mayBeScoped: isUnsure }];
+}
+
+export async function findSuspects(context: Context): Promise<Suspect[]> {
+  const resources = [POD, JOB].map((kind) => resourceOf(context.cluster.discovery, kind)).filter(isDefined);
+  const suspects = (await context.derive(allPolicies))
+    .filter(({ runsIn }) => runsIn !== 'background')
+    .flatMap(({ rules, copies }) => [...rules, ...copies])
+    .filter(({ type }) => type === 'mutate')
+    .flatMap((rule) => resources.flatMap((resource) => suspectOf(rule, resource)));
+  if (suspects.length === 0) return [];
+
+  const [install, { webhooks, gap }] = await Promise.all([
+    context.derive(findInstall),
+    context.derive(resourceWebhooks),
+  ]);
+  return suspects.flatMap((suspect) => {
+    const { rule, resource } = suspect;
+    const isShared = !rule.policy.isCel && rule.policy.webhookConditions.length === 0;
+    if (isShared && rulesOutUpdates(install.config?.conditions ?? [], { resource })) return [];
+    const own = webhooks.filter((webhook) => servesRule(install, webhook, rule));
+    if (sendsOnlyCreations(own, resource)) return [];
+    return [{ ...suspect, webhooks: gap && own.length === 0 ? undefined : own }];
+  });
+}

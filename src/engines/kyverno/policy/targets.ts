@@ -1,0 +1,109 @@
+import { coversResource, includes } from '../../../admission/rules.ts';
+import { OPERATIONS, type Operation } from '../../../model/admission.ts';
+import type { Discovery } from '../../../model/cluster.ts';
+import type { Path } from '../../../model/json.ts';
+import { NAME_LABEL, termsOf } from '../../../model/labels.ts';
+import type { LabelSelector } from '../../../model/object.ts';
+import type { Block } from './blocks.ts';
+import { isPattern, resolveKind } from './kind-selector.ts';
+import { isNamespace, kindFits } from './match.ts';
+import type { Rule } from './policies.ts';
+import type { Endpoint } from './request.ts';
+
+/** One kind that a rule names, and the requests that it waits for there. An empty list means any. */
+export type Target = Pick<Block, 'names' | 'namespaces' | 'subjects' | 'roles' | 'clusterRoles'> & {
+  /** As the rule spells it. */
+  text: string;
+  path: Path;
+  isWildcard: boolean;
+  /** None if the kind is not served. */
+  endpoints: Endpoint[];
+  operations: Operation[];
+};
+
+function namedBy(selector: LabelSelector | undefined): string[] {
+  const values = termsOf(selector).find(({ key, operator }) => key === NAME_LABEL && operator === 'In')?.values;
+  return Array.isArray(values) ? values.map(String) : [];
+}
+
+function operationsIn(wanted: string[] | undefined): Operation[] {
+  return OPERATIONS.filter((operation) => !wanted?.length || includes(wanted, operation));
+}
+
+/** Under `all` every block must hold, so a field that one block leaves empty is taken from another. */
+function joined(block: Block, others: Block[]): Block {
+  const field = <Key extends keyof Block>(key: Key): Block[Key] =>
+    ([block, ...others].find((other) => Object.keys(other[key] ?? {}).length > 0) ?? block)[key];
+  return {
+    ...block,
+    operations: field('operations'),
+    names: field('names'),
+    namespaces: field('namespaces'),
+    namespaceSelector: field('namespaceSelector'),
+    subjects: field('subjects'),
+    roles: field('roles'),
+    clusterRoles: field('clusterRoles'),
+  };
+}
+
+function classicTargets(discovery: Discovery, { match, path }: Rule): Target[] {
+  const others = match.form === 'all' ? match.blocks : [];
+  return match.blocks.flatMap((own) => {
+    const { kinds, operations, namespaces, namespaceSelector, names, subjects, roles, clusterRoles } = joined(
+      own,
+      others,
+    );
+    const fitsOthers = (endpoint: Endpoint): boolean =>
+      others.every((other) => other.kinds.length === 0 || other.kinds.some((kind) => kindFits(kind, endpoint)));
+    return kinds.map((kind) => ({
+      text: kind.text,
+      path: [...path, ...own.path, 'resources', 'kinds'],
+      isWildcard: isPattern(kind.kind + kind.subresource),
+      endpoints: resolveKind(discovery, kind).filter(fitsOthers),
+      operations: operationsIn(operations),
+      namespaces: namespaces.length > 0 ? namespaces : namedBy(namespaceSelector),
+      ...{ names, subjects, roles, clusterRoles },
+    }));
+  });
+}
+
+function celTargets(discovery: Discovery, { criteria, path }: Rule): Target[] {
+  return (criteria?.rules ?? []).flatMap((entry, index) => {
+    const served = discovery.resources.filter(
+      ({ group, versions }) =>
+        includes(entry.apiGroups, group) && versions.some((version) => includes(entry.apiVersions, version)),
+    );
+    return (entry.resources ?? []).map((text) => ({
+      text,
+      path: [...path, 'matchConstraints', 'resourceRules', index, 'resources'],
+      isWildcard: isPattern(text),
+      endpoints: served
+        .flatMap((resource): Endpoint[] => [
+          { resource },
+          ...resource.subresources.map(({ name }) => ({ resource, subresource: name })),
+        ])
+        .filter(({ resource, subresource }) => coversResource({ resources: [text] }, resource.plural, subresource)),
+      operations: operationsIn(entry.operations),
+      namespaces: namedBy(criteria?.namespaceSelector),
+      names: entry.resourceNames ?? [],
+      ...{ subjects: [], roles: [], clusterRoles: [] },
+    }));
+  });
+}
+
+const resolved = new WeakMap<Rule, Target[]>();
+
+export function targetsOf(discovery: Discovery, rule: Rule): Target[] {
+  const { namespace } = rule.policy.object.metadata;
+  const confined = (target: Target): Target => (namespace ? { ...target, namespaces: [namespace] } : target);
+  const targets = resolved.get(rule) ?? (rule.criteria ? celTargets : classicTargets)(discovery, rule).map(confined);
+  resolved.set(rule, targets);
+  return targets;
+}
+
+/** The namespace patterns that a target has at one endpoint: `*` for any, and the empty name outside them all. */
+export function placesOf({ namespaces, names }: Target, endpoint: Endpoint): string[] {
+  if (!endpoint.resource.namespaced && !isNamespace(endpoint)) return [''];
+  const named = isNamespace(endpoint) && namespaces.length === 0 ? names : namespaces;
+  return named.length > 0 ? named : ['*'];
+}

@@ -1,0 +1,66 @@
+import { at, isRecord, type JsonRecord, listAt, stringAt } from '../../../model/json.ts';
+import { search } from './jmespath.ts';
+import type { Request } from './request.ts';
+import { isAbsent, openRecord, UNKNOWN } from './values.ts';
+
+/** What `{{ … }}` can refer to. */
+export type Scope = JsonRecord;
+
+const VARIABLE = /\{\{((?:(?!\{\{|\}\}).)*)\}\}/gs;
+
+/** Stands for a variable within a key or a path, where the rest of the text still matters. */
+export const PLACEHOLDER = '{{…}}';
+
+// Every object that can be updated has these, and none that is being created. Rules tell the two apart by them.
+const STORED = { uid: 'uid', resourceVersion: '1', creationTimestamp: '2000-01-01T00:00:00Z' };
+
+export function scopeOf(request: Request): Scope {
+  const { operation, requester, resource, standsForAll } = request;
+  const any = openRecord({ kind: resource.kind, metadata: openRecord(operation === 'CREATE' ? {} : STORED) });
+  const objects = standsForAll
+    ? { object: any, oldObject: operation === 'CREATE' ? null : any }
+    : { object: request.object, oldObject: request.oldObject, name: request.name, namespace: request.namespace ?? '' };
+  const userInfo = requester ? openRecord({ username: requester.user, groups: requester.groups }) : UNKNOWN;
+  return openRecord({ request: openRecord({ operation, userInfo, ...objects }) });
+}
+
+/** Adds the `context` of a rule or of a foreach entry. Entries that call an API stay unknown. */
+export function withContext(scope: Scope, holder: unknown): Scope {
+  let extended = scope;
+  for (const entry of listAt(holder, 'context')) {
+    const [given, path] = [at(entry, 'variable', 'value'), stringAt(entry, 'variable', 'jmesPath')];
+    const base = given === undefined ? path && extended : substitute(given, extended);
+    const query = path && substitute(path, extended);
+    if (base === undefined || query === UNKNOWN) continue;
+    const value = typeof query === 'string' ? search(query, base) : base;
+    extended = { ...extended, [stringAt(entry, 'name') ?? '']: value ?? at(entry, 'variable', 'default') ?? null };
+  }
+  return extended;
+}
+
+/** A variable that is null is an error in Kyverno, so it is not known to have any value. */
+function lookUp(expression: string, scope: Scope): unknown {
+  const value = search(expression, scope);
+  return isAbsent(value) ? UNKNOWN : value;
+}
+
+/** Text with its variables filled in, and `PLACEHOLDER` for each that is unknown. */
+export function interpolate(text: string, scope: Scope): string {
+  return text.replace(VARIABLE, (_, expression: string) => {
+    const value = lookUp(expression, scope);
+    return ['string', 'number', 'boolean'].includes(typeof value) ? String(value) : PLACEHOLDER;
+  });
+}
+
+/** A copy with its variables filled in. A text that has an unknown variable becomes `UNKNOWN`. */
+export function substitute(value: unknown, scope: Scope): unknown {
+  if (Array.isArray(value)) return value.map((item) => substitute(item, scope));
+  if (isRecord(value)) {
+    const entries = Object.entries(value).map(([key, item]) => [interpolate(key, scope), substitute(item, scope)]);
+    return Object.fromEntries(entries);
+  }
+  if (typeof value !== 'string' || !value.includes('{{')) return value;
+  if (value.match(VARIABLE)?.[0] === value) return lookUp(value.slice(2, -2), scope);
+  const text = interpolate(value, scope);
+  return text.includes('{{') ? UNKNOWN : text;
+}
