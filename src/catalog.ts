@@ -1,5 +1,6 @@
 import { controllerManagerStalled } from './checks/control-plane/controller-manager-stalled.ts';
 import { FINALIZER_CHECKS } from './checks/finalizers/index.ts';
+import { NODE_CHECKS } from './checks/nodes/index.ts';
 import { POLICY_CHECKS } from './checks/policies/index.ts';
 import { REQUEST_CHECKS } from './checks/requests/index.ts';
 import { WEBHOOK_CHECKS } from './checks/webhooks/index.ts';
@@ -23,4 +24,5 @@ export const CHECKS: Check[] = [
   ...REQUEST_CHECKS,
   ...FINALIZER_CHECKS,
   ...WORKLOAD_CHECKS,
+  ...NODE_CHECKS,
 ];

@@ -7,6 +7,7 @@ import { isDeleting, type KubeObject } from '../../model/object.ts';
 import { describe, qualifiedName, type Ref, refOf } from '../../model/ref.ts';
 import { ageOf, formatDuration } from '../../model/time.ts';
 import { counted, listed } from '../../model/wording.ts';
+import { some } from '../../topology/naming.ts';
 
 export type Verdict =
   | 'node-gone'
@@ -59,11 +60,6 @@ export function finalizersOf(holds: Holds): string[] {
   const names = new Set<string>();
   for (const { finalizers } of holds) for (const name of finalizers) names.add(name);
   return [...names].sort();
-}
-
-/** `node a`, or `5 nodes (a, b, c, +2)`. */
-export function some(noun: string, names: string[]): string {
-  return names.length === 1 ? `${noun} ${names[0]}` : `${counted(names.length, noun)} (${listed(names)})`;
 }
 
 /** The first two links of the chain: the objects, and the finalizers at issue. */

@@ -1,16 +1,21 @@
 import type { Engine } from '../../model/engine.ts';
 import { finalizerNodeGone } from './checks/finalizer-node-gone.ts';
+import { policyStatusNodeDown } from './checks/policy-status-node-down.ts';
+import { profileBindingDangling } from './checks/profile-binding-dangling.ts';
 import { profileDaemonMissing } from './checks/profile-daemon-missing.ts';
 import { profileFinalizerObsolete } from './checks/profile-finalizer-obsolete.ts';
 import { profileInUse } from './checks/profile-in-use.ts';
 import { profileLockStale } from './checks/profile-lock-stale.ts';
 import { profileNodeNotReady } from './checks/profile-node-not-ready.ts';
 import { profileNodeStatusMissing } from './checks/profile-node-status-missing.ts';
+import { profileNotInstalled } from './checks/profile-not-installed.ts';
 import { profileRemovalStalled } from './checks/profile-removal-stalled.ts';
 import { GROUP } from './kinds.ts';
 import { LOCK_HOLD_READS } from './lock-holds.ts';
 import { PROFILE_HOLD_READS } from './profile-holds.ts';
+import { policyRows } from './rows.ts';
 import { finalizerVerdicts } from './verdicts.ts';
+import { webhookOwner } from './webhooks.ts';
 
 export const securityProfiles: Engine = {
   name: 'Security Profiles Operator',
@@ -24,7 +29,12 @@ export const securityProfiles: Engine = {
     profileRemovalStalled,
     profileLockStale,
     profileInUse,
+    policyStatusNodeDown,
+    profileNotInstalled,
+    profileBindingDangling,
   ],
   reads: [...PROFILE_HOLD_READS, ...LOCK_HOLD_READS],
+  policies: policyRows,
+  webhookOwner,
   finalizers: finalizerVerdicts,
 };

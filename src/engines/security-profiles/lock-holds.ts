@@ -7,9 +7,10 @@ import { POD, type Pod } from '../../model/kinds.ts';
 import { selects } from '../../model/labels.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { qualifiedName, refOf } from '../../model/ref.ts';
+import { some } from '../../topology/naming.ts';
 import { profilesOfPod } from '../../topology/pod-profiles.ts';
 import { BINDING_LOCK, RECORDING_LOCK, UNMERGED } from './finalizer-names.ts';
-import { type Hold, isStuck, some } from './hold.ts';
+import { type Hold, isStuck } from './hold.ts';
 import { BINDING, PROFILE_KINDS, RECORDING } from './kinds.ts';
 import { judgeUse } from './profile-holds.ts';
 

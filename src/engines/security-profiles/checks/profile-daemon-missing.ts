@@ -4,9 +4,10 @@ import { type Draft, type Evidence, evidence, trouble } from '../../../model/fin
 import { type Fix, manualFix } from '../../../model/fix.ts';
 import { describe, refOf } from '../../../model/ref.ts';
 import { exclusionOf } from '../../../topology/daemons.ts';
+import { some } from '../../../topology/naming.ts';
 import { nodesByName } from '../../../topology/nodes.ts';
 import { podTrouble } from '../../../topology/pod-trouble.ts';
-import { forcedRemoval, type Holds, heldDraft, heldLinks, named, nodesOf, some } from '../hold.ts';
+import { forcedRemoval, type Holds, heldDraft, heldLinks, named, nodesOf } from '../hold.ts';
 import { type Install, readInstall, switchedOff } from '../install.ts';
 import { PROFILE_HOLD_READS, stuckGroups } from '../profile-holds.ts';
 

@@ -4,8 +4,9 @@ import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { qualifiedName, refKey } from '../../../model/ref.ts';
 import { counted } from '../../../model/wording.ts';
+import { some } from '../../../topology/naming.ts';
 import { UNMERGED } from '../finalizer-names.ts';
-import { type Holds, heldDraft, heldLinks, named, some } from '../hold.ts';
+import { type Holds, heldDraft, heldLinks, named } from '../hold.ts';
 import { LOCK_HOLD_READS, lockHolds } from '../lock-holds.ts';
 import { PROFILE_HOLD_READS, stuckHolds } from '../profile-holds.ts';
 

@@ -1,0 +1,73 @@
+// Pods whose container cannot start because a profile is not on their node.
+import type { Context } from '../../model/check.ts';
+import { seen } from '../../model/cluster.ts';
+import { sortBy, unique } from '../../model/collections.ts';
+import { listAt, stringAt } from '../../model/json.ts';
+import { EVENT, POD, type Pod } from '../../model/kinds.ts';
+import { isDeleting } from '../../model/object.ts';
+import { qualifiedName } from '../../model/ref.ts';
+import { type NodeProfile, profilesOfPod } from '../../topology/pod-profiles.ts';
+
+export type Blocked = { pod: Pod; node: string; profile: NodeProfile; message: string };
+
+/** As containerd, CRI-O, runc, crun and older kubelets put it. */
+const SIGNS: [NodeProfile['type'], RegExp][] = [
+  [
+    'seccomp',
+    /seccomp.*(no such file|not found|does not exist)|(cannot|unable to) load (local|seccomp) profile.*no such file/i,
+  ],
+  ['AppArmor', /apparmor.*(no such file|not found|not loaded|does not exist|not enabled)/i],
+];
+
+export async function blockedPods(context: Context): Promise<Blocked[]> {
+  const blocked: Blocked[] = [];
+  const visit = (pod: Pod): void => void blocked.push(...blockOf(pod));
+  const { namespace } = context.options;
+  const [, restarting] = await Promise.all([
+    context.cluster.scan(POD, { namespace, fields: { 'status.phase': 'Pending' } }, visit),
+    namespacesWithFailures(context),
+  ]);
+  // A pod whose container has run before stays Running. No selector finds those, but their events do.
+  await Promise.all(
+    restarting.map((name) =>
+      context.optional.scan(POD, { namespace: name, fields: { 'status.phase': 'Running' } }, visit),
+    ),
+  );
+  return sortBy(blocked, ({ pod }) => qualifiedName(pod));
+}
+
+async function namespacesWithFailures(context: Context): Promise<string[]> {
+  const query = { namespace: context.options.namespace, fields: { reason: 'Failed' } };
+  const events = seen(await context.optional.list(EVENT, query));
+  const telling = events.filter(({ message = '' }) => SIGNS.some(([, sign]) => sign.test(message)));
+  return unique(telling.flatMap(({ metadata }) => metadata.namespace ?? []));
+}
+
+function blockOf(pod: Pod): Blocked[] {
+  const node = pod.spec?.nodeName;
+  if (!node || isDeleting(pod)) return [];
+  for (const message of currentErrors(pod)) {
+    const type = SIGNS.find(([, sign]) => sign.test(message))?.[0];
+    const asked = type ? profilesOfPod(pod).filter((profile) => profile.type === type) : [];
+    // The longest name first, as one can be a part of another.
+    const named = asked.filter(({ name }) => message.includes(name)).sort((a, b) => b.name.length - a.name.length);
+    const profile = named[0] ?? asked[0];
+    if (profile) return [{ pod, node, profile, message }];
+  }
+  return [];
+}
+
+function currentErrors(pod: Pod): string[] {
+  const containers = [...listAt(pod, 'status', 'initContainerStatuses'), ...listAt(pod, 'status', 'containerStatuses')];
+  const ofContainers = containers.flatMap((container) => {
+    const isWaiting = stringAt(container, 'state', 'waiting', 'reason') !== undefined;
+    const failedToStart = isWaiting && stringAt(container, 'lastState', 'terminated', 'reason') === 'StartError';
+    return [
+      stringAt(container, 'state', 'waiting', 'message'),
+      failedToStart ? stringAt(container, 'lastState', 'terminated', 'message') : undefined,
+    ];
+  });
+  // A pod that has since started can keep the kubelet's old reason.
+  const ofPod = pod.status?.phase === 'Pending' && pod.status.reason === 'AppArmor' ? pod.status.message : undefined;
+  return [...ofContainers, ofPod].filter((message) => typeof message === 'string');
+}

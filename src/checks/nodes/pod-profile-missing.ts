@@ -1,0 +1,47 @@
+import type { Check, Context } from '../../model/check.ts';
+import { groupBy, unique } from '../../model/collections.ts';
+import { type Draft, evidence } from '../../model/finding.ts';
+import { EVENT } from '../../model/kinds.ts';
+import { qualifiedName, refOf } from '../../model/ref.ts';
+import { capitalized, clipped, counted } from '../../model/wording.ts';
+import { some } from '../../topology/naming.ts';
+import { type Blocked, blockedPods } from './blocked-pods.ts';
+import { SOURCE_READS, sourceOf, workloadsOf } from './profile-sources.ts';
+
+export const podProfileMissing: Check = {
+  name: 'pod-profile-missing',
+  fault: 'A pod cannot start, as its seccomp or AppArmor profile is not on its node.',
+  areas: ['status'],
+  reads: [...SOURCE_READS, EVENT],
+  async run(context) {
+    // KubeArmor writes a profile for each container, and they go missing together.
+    const causeOf = ({ profile: { type, name } }: Blocked): string =>
+      `${type} ${name.replace(/^(kubearmor)-.*/, '$1')}`;
+    const groups = groupBy(await blockedPods(context), causeOf);
+    return Promise.all(Array.from(groups, ([identity, blocked]) => draft(identity, blocked, context)));
+  },
+};
+
+async function draft(identity: string, blocked: [Blocked, ...Blocked[]], context: Context): Promise<Draft> {
+  const [{ pod, profile, message }] = blocked;
+  const pods = blocked.map((item) => item.pod);
+  const nodes = unique(blocked.map(({ node }) => node)).sort();
+  const profiles = unique(blocked.map((item) => item.profile.name));
+  const workloads = await workloadsOf(context, blocked);
+  const { cause, links, fixes } = await sourceOf(context, blocked, workloads);
+  return {
+    identity,
+    severity: 'critical',
+    confidence: 'confirmed',
+    summary: `${counted(pods.length, 'pod')} cannot start: ${profile.type} profile missing on ${nodes.length === 1 ? nodes[0] : counted(nodes.length, 'node')}`,
+    cause,
+    subject: refOf(pod),
+    evidence: [
+      evidence(pod, `${capitalized(some('pod', pods.map(qualifiedName)))}: ${clipped(message, 220)}`, 'status'),
+      evidence(pod, `for want of ${some(`${profile.type} profile`, profiles)} on ${some('node', nodes)}`, 'spec'),
+      ...links,
+    ],
+    affected: [...pods, ...workloads].map(refOf),
+    fixes,
+  };
+}

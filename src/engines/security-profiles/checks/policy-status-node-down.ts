@@ -1,0 +1,48 @@
+import type { Check } from '../../../model/check.ts';
+import { type Draft, evidence, trouble } from '../../../model/finding.ts';
+import { describe, qualifiedName, refOf } from '../../../model/ref.ts';
+import { counted } from '../../../model/wording.ts';
+import { isLost, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
+import { COVERAGE_READS, type Coverage, surveyProfiles } from '../coverage.ts';
+
+export const policyStatusNodeDown: Check = {
+  ...NODE_DOWN,
+  reads: COVERAGE_READS,
+  async run(context) {
+    const survey = await context.derive(surveyProfiles);
+    const active = survey?.coverages.filter(({ idle }) => !idle) ?? [];
+    const wrong = active.filter(misleads);
+    const shown = wrong.length > 0 ? wrong : active;
+    const [first] = shown;
+    if (!survey || !first) return [];
+    const profiles = shown.length === 1 ? describe(first.profile) : counted(shown.length, 'profile');
+    const lie = `${describe(first.profile)} says ${first.reported ?? 'nothing'}, and is ${isComplete(first) ? 'on every' : 'missing from a'} ready node`;
+
+    return [...survey.install.daemons]
+      .filter(([node]) => isLost(survey.nodes, node))
+      .map(
+        ([node, daemon]): Draft => ({
+          ...lostNodeDraft(context, node, survey.nodes.get(node), [
+            evidence(daemon, `so its daemon ${qualifiedName(daemon)} is unavailable`),
+            evidence(first.profile, 'so the operator updates the status of no profile', 'status.status'),
+            ...(wrong.length > 0 ? [evidence(first.profile, lie, 'status.status')] : []),
+          ]),
+          // A frozen status that is still true misleads nobody.
+          severity: wrong.length > 0 ? 'warning' : 'info',
+          summary: `Node ${node} is down, so the status of ${profiles} is ${wrong.length > 0 ? 'wrong' : 'frozen'}`,
+          cause:
+            'The Security Profiles Operator updates profile status only while every daemon is available. The daemons on other nodes go on installing profiles.',
+          affected: shown.map(({ profile }) => refOf(profile)),
+          causedBy: [trouble.node(node)],
+        }),
+      );
+  },
+};
+
+function isComplete({ installed, failed, pending }: Coverage): boolean {
+  return installed > 0 && failed.length + pending.length === 0;
+}
+
+function misleads(coverage: Coverage): boolean {
+  return (coverage.reported === 'Installed') !== isComplete(coverage);
+}

@@ -1,0 +1,31 @@
+import type { Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { seen } from '../../model/cluster.ts';
+import type { WebhookOwner } from '../../model/engine.ts';
+import { at } from '../../model/json.ts';
+import { lastingPlace } from '../../model/ownership.ts';
+import { describe } from '../../model/ref.ts';
+import { DAEMON_CONFIG } from './kinds.ts';
+
+export async function webhookOwner(context: Context, webhook: Webhook): Promise<WebhookOwner | undefined> {
+  if (!webhook.name.endsWith('.spo.io')) return undefined;
+  const configs = await context.optional.list(DAEMON_CONFIG);
+  const [config] = seen(configs);
+  if (configs.known && !config)
+    return { lasting: 'The Security Profiles Operator is gone, so nothing restores the webhook.' };
+  if (at(config, 'spec', 'staticWebhookConfig') || at(config, 'spec', 'webhook', 'staticConfig')) {
+    return { lasting: lastingPlace(webhook.configuration) };
+  }
+  const isNested = config?.apiVersion.endsWith('/v1') || at(config, 'spec', 'webhook') !== undefined;
+  const [options, frozen] = isNested
+    ? ['spec.webhook.options', 'spec.webhook.staticConfig']
+    : ['spec.webhookOptions', 'spec.staticWebhookConfig'];
+  const place = config ? describe(config) : 'the SecurityProfilesOperatorDaemon';
+  return {
+    revertedBy: 'the Security Profiles Operator, within about 30 seconds',
+    lasting:
+      webhook.type === 'mutating'
+        ? `Put the change in an entry named ${webhook.name} in ${options} of ${place}.`
+        : `Set ${frozen} in ${place}, and the operator leaves hand edits alone.`,
+  };
+}
