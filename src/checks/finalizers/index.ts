@@ -1,6 +1,26 @@
 import type { Analysis, Check } from '../../model/check.ts';
+import { refOf } from '../../model/ref.ts';
 import type { DeletionRow } from '../../model/tables.ts';
+import { apiUnavailable } from './api-unavailable.ts';
+import { deletionHeldByContents } from './deletion-held-by-contents.ts';
+import { deletionRefused } from './deletion-refused.ts';
+import { finalizerControllerGone } from './finalizer-controller-gone.ts';
+import { finalizerNotRemoved } from './finalizer-not-removed.ts';
+import { stuckDeletions } from './holds/deletions.ts';
+import { podStuckTerminating } from './pod-stuck-terminating.ts';
 
-export const FINALIZER_CHECKS: Check[] = [];
+export const FINALIZER_CHECKS: Check[] = [
+  apiUnavailable,
+  deletionRefused,
+  finalizerControllerGone,
+  finalizerNotRemoved,
+  podStuckTerminating,
+  deletionHeldByContents,
+];
 
-export const deletionRows: Analysis<DeletionRow[]> = async () => [];
+export const deletionRows: Analysis<DeletionRow[]> = async (context) =>
+  (await context.derive(stuckDeletions)).map(({ object, holds }) => ({
+    object: refOf(object),
+    since: object.metadata.deletionTimestamp ?? '',
+    finalizers: holds.map(({ name, verdict, reason }) => ({ name, verdict, reason })),
+  }));

@@ -1,0 +1,103 @@
+import type { Check, Context } from '../../model/check.ts';
+import { groupBy, unique } from '../../model/collections.ts';
+import { type Draft, type Evidence, evidence, trouble } from '../../model/finding.ts';
+import { API_SERVICE, CRD } from '../../model/kinds.ts';
+import { describe, refKey, refOf } from '../../model/ref.ts';
+import { ageOf } from '../../model/time.ts';
+import { clipped, listed } from '../../model/wording.ts';
+import { type DownApi, downApis } from './apis/down-apis.ts';
+import { abandonment, fixesFor } from './apis/fixes.ts';
+import { HOLD_READS, stuckDeletions } from './holds/deletions.ts';
+import { type Held, heldBy } from './holds/hold.ts';
+import { oldestFirst, type Some, stuckLink } from './phrases.ts';
+
+export const apiUnavailable: Check = {
+  name: 'api-unavailable',
+  fault: 'An aggregated API or a conversion webhook is down.',
+  areas: ['finalizers'],
+  reads: [...HOLD_READS, API_SERVICE, CRD],
+  explains: ['api'],
+  async run(context) {
+    const [apis, deletions] = await Promise.all([downApis(context), context.derive(stuckDeletions)]);
+    const waiting = heldBy(deletions, 'contents');
+    const groups = groupBy(apis, ({ backend, ref }) => refKey(backend?.ref ?? ref));
+    return Promise.all(Array.from(groups, ([identity, group]) => draft(context, identity, group, waiting)));
+  },
+};
+
+async function draft(
+  context: Context,
+  identity: string,
+  apis: Some<DownApi>,
+  waiting: Held<'contents'>[],
+): Promise<Draft> {
+  const failing = apis.filter(({ error }) => error);
+  const lead = failing[0] ?? apis[0];
+  const { backend, type } = lead;
+  const groups = unique(failing.map(({ group }) => group));
+  const [first, ...others] = waiting.filter(({ hold }) => hold.apis.some((group) => groups.includes(group)));
+  const held = first && oldestFirst([first, ...others]);
+  const outage = backend?.health === 'down' ? backend.outage : undefined;
+  const isLeftover = (await abandonment(context, backend)) !== undefined;
+  // Nobody calls an API that was uninstalled, and one that has just gone down may only be restarting.
+  const isQuiet =
+    type === 'aggregated' && (isLeftover || ageOf(lead.since, context.cluster.now) < context.options.stuckAfter);
+  const names = listed(
+    apis.filter((api) => api.type === type).map(({ name }) => name),
+    1,
+  );
+
+  return {
+    identity,
+    severity: held || (lead.error && !isQuiet) ? 'critical' : 'warning',
+    confidence: outage || lead.since || (type === 'conversion' && lead.error) ? 'confirmed' : 'likely',
+    summary:
+      type === 'aggregated'
+        ? `API ${names} is ${isLeftover ? 'registered, but its server is gone' : 'down'}`
+        : `The conversion webhook of ${names} is down`,
+    cause: causeOf(lead, isLeftover ? 'it seems to have been uninstalled' : outage?.reason),
+    subject: lead.ref,
+    since: lead.since ?? outage?.since,
+    evidence: [...(held ? [stuckLink(context, held)] : []), ...chainOf(lead, held !== undefined)],
+    impact: held ? undefined : impactOf(lead, names),
+    affected: [...(held ?? []).map(refOf), ...apis.filter((api) => api !== lead).map(({ ref }) => ref)],
+    fixes: await fixesFor(context, apis, held ?? []),
+    reaches: () => !isQuiet && lead.error !== undefined,
+    explains: groups.map(trouble.api),
+    // What is left of an uninstall must be removed piece by piece, so each piece keeps its finding.
+    causedBy: backend && !isLeftover ? [trouble.backend(backend.ref), ...(outage?.causedBy ?? [])] : [],
+  };
+}
+
+function causeOf({ type, backend, error }: DownApi, reason: string | undefined): string {
+  const fallback =
+    backend?.health === 'up'
+      ? 'its pods are ready, and the API server gets no good answer from them'
+      : 'it does not answer';
+  const why = reason ?? fallback;
+  if (type === 'aggregated') {
+    return `The API server hands this API to another server, and ${why}. No namespace can finish deleting until every API can be listed.`;
+  }
+  const harm = error
+    ? 'Its objects cannot be listed, which holds their namespaces and can stall the garbage collector.'
+    : 'Requests work only in the version in which the objects are stored.';
+  return `A webhook converts this kind between its versions, and ${why}. ${harm}`;
+}
+
+function impactOf({ type, error }: DownApi, names: string): string {
+  if (type === 'aggregated') return `every request to ${names}, and the next deletion of any namespace`;
+  return error ? `lists of ${names}` : `requests for ${names} in another version`;
+}
+
+function chainOf({ type, ref, backend, error }: DownApi, holds: boolean): Evidence[] {
+  const isDown = backend?.health === 'down';
+  // With an outage to show, the server's own words would only say the same again.
+  const said = error && !isDown ? `: ${clipped(error)}` : '';
+  const state = type === 'aggregated' ? 'is unavailable' : error ? 'cannot be converted' : 'needs a conversion webhook';
+  const note = holds ? `it waits to list ${describe(ref)}, which ${state}${said}` : `${describe(ref)} ${state}${said}`;
+  const head = evidence(ref, note, type === 'aggregated' ? 'status.conditions' : 'spec.conversion');
+  if (isDown) return [head, ...backend.outage.evidence];
+  return backend?.health === 'up'
+    ? [head, evidence(backend.ref, `though ${describe(backend.ref)} has ${backend.reason}`)]
+    : [head];
+}

@@ -1,0 +1,124 @@
+import { parseFailure } from '../../../admission/messages.ts';
+import type { Context } from '../../../model/check.ts';
+import { found, type Resource, seen } from '../../../model/cluster.ts';
+import { collect, unique, uniqueBy } from '../../../model/collections.ts';
+import { at, listAt, numberAt, stringAt } from '../../../model/json.ts';
+import { API_SERVICE, CRD } from '../../../model/kinds.ts';
+import { conditionOf, type KubeObject } from '../../../model/object.ts';
+import { apiVersionOf, type Ref, refOf } from '../../../model/ref.ts';
+import { type Backend, backendAt } from '../../../topology/backend.ts';
+import { deletionScan, isConversionFailure, pluralName } from '../../../topology/deletions.ts';
+
+/** An aggregated API that does not answer, or a kind whose conversion webhook does not. */
+export type DownApi = {
+  type: 'aggregated' | 'conversion';
+  /** The APIService or the CRD. */
+  ref: Ref;
+  /** Undefined if it could not be read. */
+  object?: KubeObject;
+  group: string;
+  /** `metrics.k8s.io/v1beta1`, or `widgets.example.com`. */
+  name: string;
+  backend?: Backend;
+  /** What the server says of it. Undefined if no request was seen to fail. */
+  error?: string;
+  since?: string;
+};
+
+/** Above this many, one CRD stands for its group. */
+const MOST_DEFINITIONS = 12;
+
+export async function downApis(context: Context): Promise<DownApi[]> {
+  return (await Promise.all([aggregated(context), conversions(context)])).flat();
+}
+
+async function backendIn(context: Context, service: unknown): Promise<Backend | undefined> {
+  const [namespace, name] = [stringAt(service, 'namespace'), stringAt(service, 'name')];
+  return namespace && name ? backendAt(context, { namespace, name, port: numberAt(service, 'port') }) : undefined;
+}
+
+async function aggregated(context: Context): Promise<DownApi[]> {
+  const services = seen(await context.optional.list(API_SERVICE));
+  const stale = context.cluster.discovery.failed.filter(({ reason }) => reason.endsWith('unavailable'));
+  const unavailable = services.filter((service) => conditionOf(service, 'Available')?.status === 'False');
+  const names = unique([
+    ...unavailable.map(({ metadata }) => metadata.name),
+    ...stale.map(({ group, version }) => `${version}.${group}`),
+  ]);
+  return collect(names.sort(), async (name): Promise<DownApi[]> => {
+    const object = services.find(({ metadata }) => metadata.name === name);
+    const [version = '', group = ''] = name.split(/\.(.*)/);
+    const available = conditionOf(object, 'Available');
+    const isMarked = available?.status === 'False';
+    return [
+      {
+        type: 'aggregated',
+        ref: { apiVersion: `${API_SERVICE.group}/v1`, kind: API_SERVICE.kind, name },
+        object,
+        group,
+        name: apiVersionOf({ group, version }),
+        backend: await backendIn(context, at(object, 'spec', 'service')),
+        error: (isMarked && (available.message ?? available.reason)) || 'its discovery fails',
+        since: isMarked ? available.since : undefined,
+      },
+    ];
+  });
+}
+
+/** Nothing reports a broken conversion webhook: it shows in a list that fails, or in a Service that nothing serves. */
+async function conversions(context: Context): Promise<DownApi[]> {
+  const [convertible, { unread }] = await Promise.all([convertibleKinds(context), context.derive(deletionScan)]);
+  const failures = new Map(
+    unread.filter(({ gap }) => gap.why === 'failed').map(({ resource, gap }) => [pluralName(resource), gap]),
+  );
+  const suspects = [
+    ...unread.filter(({ gap }) => isConversionFailure(gap)).map(({ resource }) => resource),
+    ...convertible.filter((resource) => failures.has(pluralName(resource))),
+    ...(convertible.length > MOST_DEFINITIONS ? uniqueBy(convertible, ({ group }) => group) : convertible),
+  ];
+  return collect(uniqueBy(suspects, pluralName), async (resource): Promise<DownApi[]> => {
+    const name = pluralName(resource);
+    const gap = failures.get(name);
+    const object = found(await context.optional.get(CRD, name));
+    const hasWebhook = stringAt(object, 'spec', 'conversion', 'strategy') === 'Webhook';
+    const backend = hasWebhook
+      ? await backendIn(context, at(object, 'spec', 'conversion', 'webhook', 'clientConfig', 'service'))
+      : undefined;
+    // Behind a firewall, the list hangs for longer than we wait, and the error names no webhook.
+    const fails = gap && (isConversionFailure(gap) || (hasWebhook && gap.reason.endsWith('timed out')));
+    if (!fails && backend?.health !== 'down') return [];
+    const failure = parseFailure(gap?.message ?? '');
+    const error = failure?.type === 'conversion-failed' ? failure.detail : gap?.message;
+    const ref = object ? refOf(object) : { apiVersion: `${CRD.group}/v1`, kind: CRD.kind, name };
+    return [
+      {
+        type: 'conversion',
+        ref,
+        object,
+        group: resource.group,
+        name,
+        backend,
+        error: fails ? (error ?? gap.reason) : undefined,
+      },
+    ];
+  });
+}
+
+/** CRDs are large. Discovery shows which have several versions, and their managedFields which have a webhook. */
+async function convertibleKinds({ optional }: Context): Promise<Resource[]> {
+  const versioned = optional.discovery.resources.filter(
+    ({ group, versions }) => versions.length > 1 && group.includes('.'),
+  );
+  if (versioned.length === 0) return [];
+  const mayConvert = (crd: KubeObject): boolean => {
+    const owned = listAt(crd, 'metadata', 'managedFields').map((entry) => at(entry, 'fieldsV1', 'f:spec'));
+    // Without a record of who wrote the versions, the record is not whole.
+    return owned.some((spec) => at(spec, 'f:conversion', 'f:webhook')) || !owned.some((spec) => at(spec, 'f:versions'));
+  };
+  const names = new Set(
+    seen(await optional.list(CRD, { metadataOnly: true }))
+      .filter(mayConvert)
+      .map(({ metadata }) => metadata.name),
+  );
+  return versioned.filter((resource) => names.has(pluralName(resource)));
+}

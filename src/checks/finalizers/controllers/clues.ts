@@ -1,0 +1,60 @@
+// No API says which controller owns a finalizer, so names are compared.
+import { unique } from '../../../model/collections.ts';
+import { at, listAt, stringAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { templateOf, type Workload } from '../../../topology/workloads.ts';
+
+/** Words that are in too many names to point at a product. Plurals are cut before they are looked up. */
+const COMMON = new Set(
+  `io com org net dev sh co ai cloud app k8 x kube kubernete example my domain github api apiserver core config system
+   controller operator manager server service svc webhook main finalizer finalize cleanup clean up protection protect
+   delete deletion remove resource cluster node namespace pod object`.split(/\s+/),
+);
+
+/** These write what a manifest or a person tells them to, or are a library's default name. */
+const NOT_CONTROLLERS =
+  /^(kubectl|helm$|argocd-controller|terraform|hashicorp|pulumi|unknown|before-first-apply|go-http|openapi|node-fetch|python|okhttp|fabric8|kopf|curl)/i;
+
+function tokensOf(text: string): string[] {
+  return (text.toLowerCase().match(/[a-z0-9]+/g) ?? []).map((token) => token.replace(/(?<=..)s$/, ''));
+}
+
+/** The parts of a name that could be a product's: `argocd` and `argoproj` in `resources-finalizer.argocd.argoproj.io`. */
+export function wordsOf(name: string): string[] {
+  const parts = name.split(/[./]/).map((part) => tokensOf(part).filter((token) => !COMMON.has(token)));
+  return unique(parts.map((tokens) => tokens.join('')).filter((word) => word.length > 2));
+}
+
+/** How many of the words are in the text. A short one must stand alone there. */
+export function mentions(text: string, words: string[]): number {
+  const tokens = tokensOf(text);
+  const joined = tokens.filter((token) => !COMMON.has(token)).join('');
+  return words.filter((word) => tokens.includes(word) || (word.length > 4 && joined.includes(word))).length;
+}
+
+/** All that a workload is called. An image's registry says nothing of what it does. */
+export function namesOf(workload: Workload): string {
+  const { name, namespace = '', labels = {} } = workload.metadata;
+  const { spec } = templateOf(workload);
+  const programs = listAt(spec, 'containers').flatMap((container) => [
+    stringAt(container, 'image')
+      ?.replace(/^[^/]*[.:][^/]*\//, '')
+      .replace(/[:@].*/, ''),
+    stringAt(container, 'command', 0)?.replace(/.*\//, ''),
+  ]);
+  const home = /-(system|operator)$/.test(namespace) ? namespace : undefined;
+  const products = ['name', 'part-of'].map((key) => labels[`app.kubernetes.io/${key}`]);
+  return [name, home, ...products, ...programs].filter(Boolean).join(' ');
+}
+
+/** The field manager that added the finalizer, where the object records one. */
+export function adderOf(object: KubeObject, finalizer: string): string | undefined {
+  const entry = listAt(object, 'metadata', 'managedFields').find((item) =>
+    at(item, 'fieldsV1', 'f:metadata', 'f:finalizers', `v:${JSON.stringify(finalizer)}`),
+  );
+  return stringAt(entry, 'manager');
+}
+
+export function couldBeController(manager: string | undefined): manager is string {
+  return manager !== undefined && !NOT_CONTROLLERS.test(manager);
+}

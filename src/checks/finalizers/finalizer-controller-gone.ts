@@ -1,0 +1,123 @@
+import type { Check, Context } from '../../model/check.ts';
+import { collect, groupBy, unique } from '../../model/collections.ts';
+import { type Draft, type Evidence, evidence } from '../../model/finding.ts';
+import { type Fix, manualFix, removalOf } from '../../model/fix.ts';
+import { isKind, JOB, NAMESPACE, POD } from '../../model/kinds.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { namespaceRef, refOf } from '../../model/ref.ts';
+import { counted, listed } from '../../model/wording.ts';
+import { adderOf, couldBeController } from './controllers/clues.ts';
+import { consequenceOf } from './controllers/known-finalizers.ts';
+import type { Controller } from './controllers/search.ts';
+import { HOLD_READS, stuckDeletions } from './holds/deletions.ts';
+import { gateTroubles, sharedGates } from './holds/gates.ts';
+import { type Held, heldBy } from './holds/hold.ts';
+import { about, dryRemoval, gateNames, inBrief, oldestFirst, type Some, stuckLink, updateTroubles } from './phrases.ts';
+
+type Orphan = Held<'controller'> & { gone: Controller & { state: 'gone' } };
+
+export const finalizerControllerGone: Check = {
+  name: 'finalizer-controller-gone',
+  fault: 'A deletion waits for a finalizer whose controller seems to have been uninstalled.',
+  areas: ['finalizers'],
+  reads: HOLD_READS,
+  explains: ['deletion'],
+  async run(context) {
+    const orphans = heldBy(await context.derive(stuckDeletions), 'controller').flatMap((held) =>
+      held.hold.controller.state === 'gone' ? [{ ...held, gone: held.hold.controller }] : [],
+    );
+    return Promise.all(
+      Array.from(
+        groupBy(orphans, ({ hold }) => hold.name),
+        ([name, group]) => draft(context, name, group),
+      ),
+    );
+  },
+};
+
+async function draft(context: Context, finalizer: string, orphans: Some<Orphan>): Promise<Draft> {
+  const objects = oldestFirst(orphans);
+  const [oldest] = objects;
+  const adder = adderOf(oldest, finalizer);
+  const { gone } = orphans.find(({ object }) => object === oldest) ?? orphans[0];
+  const stranded = await missingNamespaces(context, objects);
+  // A mutation of a field that cannot change would fail a live controller's update, and ours alike.
+  const suspect = orphans.find(
+    ({ object, hold }) =>
+      !context.prober &&
+      (isKind(object, POD) || isKind(object, JOB)) &&
+      hold.gates.some(({ type }) => type === 'mutating'),
+  );
+  const mutators = suspect?.hold.gates.filter(({ type }) => type === 'mutating') ?? [];
+
+  const chain: Evidence[] = [
+    stuckLink(context, objects),
+    evidence(oldest, `held by finalizer ${finalizer}${adder ? `, added by "${adder}"` : ''}`, 'metadata.finalizers'),
+    evidence(oldest, searchNote(gone, oldest)),
+    ...(suspect
+      ? [evidence(suspect.object, `but ${gateNames(mutators)} may be spoiling its removal: --probe tells`)]
+      : []),
+    ...stranded
+      .slice(0, 1)
+      .map((name) => evidence(namespaceRef(name), `and namespace ${name} was forced away, so it cannot be updated`)),
+  ];
+  const reinstall = manualFix(`Start the controller of ${finalizer} again, and let it finish its clean-up.`, {
+    lasting: "Delete an operator's objects, and wait for them to go, before you uninstall it.",
+  });
+  const isWellFounded = gone.checkedGrants || (couldBeController(adder) && gone.words.length > 0);
+  const doubt = isWellFounded
+    ? 'It was most likely uninstalled, unless it runs outside the cluster.'
+    : 'That rests on names alone: it may run outside the cluster, or under another name.';
+  const first = (): Fix => {
+    if (suspect) return dryRemoval(suspect.object, finalizer, mutators);
+    if (stranded.length === 0) return removal(finalizer, orphans, reinstall.lasting);
+    const steps = stranded.map((name) => ['create', 'namespace', name]);
+    return manualFix(`Create namespace ${listed(stranded)} again, then run this check again to remove the finalizer.`, {
+      steps,
+    });
+  };
+  return {
+    ...about(objects),
+    identity: finalizer,
+    severity: 'critical',
+    confidence: 'likely',
+    summary: `Nothing seems left to remove finalizer ${finalizer}`,
+    cause: `${inBrief(objects)} cannot go until a controller removes the finalizer, and none was found. ${doubt}`,
+    evidence: chain,
+    fixes: [first(), reinstall],
+    causedBy: [...gateTroubles(sharedGates(orphans.map(({ hold }) => hold.gates))), ...updateTroubles(objects)],
+  };
+}
+
+function searchNote({ words, searched, checkedGrants }: Orphan['gone'], { kind }: KubeObject): string {
+  if (searched === 0) return 'and the cluster has no workload that could be its controller';
+  const named = words.length > 0 ? `is named like ${listed(words.map((word) => `"${word}"`))}` : 'can be tied to it';
+  return `and of ${counted(searched, 'workload')}, none ${named}${checkedGrants ? ` or has a role for updating a ${kind}` : ''}`;
+}
+
+function removal(finalizer: string, orphans: Orphan[], lasting: string | undefined): Fix {
+  // A namespace's second list can be changed only through /finalize, which strands whatever is left.
+  const objects = orphans
+    .map(({ object }) => object)
+    .filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  if (objects.length === 0)
+    return manualFix(`Find what put ${finalizer} in spec.finalizers: only that should remove it.`);
+  const isLast = ({ metadata }: KubeObject): boolean => metadata.finalizers?.length === 1;
+  return {
+    title: `If its controller is gone for good, remove that one finalizer from ${inBrief(objects)}.`,
+    safety: 'risky',
+    cost: consequenceOf(finalizer),
+    reversible: false,
+    lasting,
+    changes: objects.map((object) => removalOf(object, [finalizer])),
+    recovery: objects.filter(isLast).map((object) => ({ until: 'gone', object: refOf(object) })),
+  };
+}
+
+/** Objects outlive a namespace that was forced away, and refuse every patch until it exists again. */
+function missingNamespaces(context: Context, objects: KubeObject[]): Promise<string[]> {
+  return collect(unique(objects.flatMap(({ metadata }) => metadata.namespace ?? [])), async (name) => {
+    const read = await context.optional.get(NAMESPACE, name);
+    return read.known && !read.value ? [name] : [];
+  });
+}

@@ -1,0 +1,72 @@
+import type { Context } from '../../model/check.ts';
+import { sortBy, unique } from '../../model/collections.ts';
+import { type Draft, type Evidence, evidence, type Trouble, trouble } from '../../model/finding.ts';
+import { type Fix, manualFix, operationsOf, removalOf } from '../../model/fix.ts';
+import { kindKey, kindOf } from '../../model/kinds.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { describe, groupOf, refOf } from '../../model/ref.ts';
+import { ageOf, formatDuration } from '../../model/time.ts';
+import { counted, listed } from '../../model/wording.ts';
+import type { Gate } from './holds/gates.ts';
+
+export type Some<T> = [T, ...T[]];
+
+/** Each object once, the longest stuck first. */
+export function oldestFirst([first, ...others]: Some<{ object: KubeObject }>): Some<KubeObject> {
+  const objects = unique([first, ...others].map(({ object }) => object));
+  const [oldest = first.object, ...rest] = sortBy(objects, ({ metadata }) => metadata.deletionTimestamp ?? '');
+  return [oldest, ...rest];
+}
+
+/** `Widget shop/a`, `3 Widgets`, `7 objects`. */
+export function inBrief(objects: KubeObject[]): string {
+  const [first] = objects;
+  if (first && objects.length === 1) return describe(first);
+  return counted(objects.length, first && objects.every(({ kind }) => kind === first.kind) ? first.kind : 'object');
+}
+
+/** The first link of a chain: `Widget shop/a has been deleting for 3h (and 2 more)`. */
+export function stuckLink({ cluster }: Context, [oldest, ...others]: Some<KubeObject>): Evidence {
+  const age = formatDuration(ageOf(oldest.metadata.deletionTimestamp, cluster.now));
+  const more = others.length > 0 ? ` (and ${others.length.toLocaleString('en-US')} more)` : '';
+  return evidence(oldest, `${describe(oldest)} has been deleting for ${age}${more}`, 'metadata.deletionTimestamp');
+}
+
+/** What every finding about these stuck objects has in common. */
+export function about(objects: Some<KubeObject>): Pick<Draft, 'subject' | 'since' | 'affected' | 'explains'> {
+  const affected = objects.map(refOf);
+  const [oldest] = objects;
+  return {
+    subject: refOf(oldest),
+    since: oldest.metadata.deletionTimestamp,
+    affected,
+    explains: affected.map(trouble.deletion),
+  };
+}
+
+/** Faults that would keep anyone from updating these objects, and so from removing a finalizer. */
+export function updateTroubles(objects: KubeObject[]): Trouble[] {
+  const groups = unique(objects.map(({ apiVersion }) => groupOf(apiVersion)));
+  return [...objects.map((object) => trouble.frozen(refOf(object))), ...groups.map(trouble.api)];
+}
+
+/** kubectl arguments that do `verb` to an object. */
+export function kubectlOn(verb: string, object: KubeObject, ...flags: string[]): string[] {
+  const { name, namespace } = object.metadata;
+  return [verb, `${kindKey(kindOf(object)).toLowerCase()}/${name}`, ...(namespace ? ['-n', namespace] : []), ...flags];
+}
+
+export function gateNames(gates: Gate[]): string {
+  return listed(unique(gates.map(({ name }) => name)), 2);
+}
+
+/** Whether these gates refuse a finalizer's removal shows only when it is tried. */
+export function dryRemoval(object: KubeObject, finalizer: string, gates: Gate[]): Fix {
+  const patch = JSON.stringify(operationsOf({ ...removalOf(object, [finalizer]), uid: undefined }));
+  return manualFix(
+    `See whether ${gateNames(gates)} refuses the removal: run again with --probe, or try it as a dry run.`,
+    {
+      steps: [kubectlOn('patch', object, '--dry-run=server', '--type=json', '-p', patch)],
+    },
+  );
+}
