@@ -74,7 +74,8 @@ async function draft(context: Context, identity: string, refused: Some<Refused>)
   const said = clipped('text' in failure ? failure.text : 'detail' in failure ? failure.detail : '');
   const isDenial = failure.type === 'denied' || (failure.type === 'policy-denied' && !failure.broken);
   const namespaces = objects.filter((object) => isKind(object, NAMESPACE));
-  const exemptions = gate ? [await exemption(context, gate, namespaces)] : [];
+  // A policy looks for its parameters before it reads its conditions.
+  const exemptions = gate && (isDenial || gate.webhook) ? [await exemption(context, gate, namespaces)] : [];
   const steps = spared.slice(0, 1).map((object) => kubectlOn('delete', object, '--dry-run=server'));
   if (!isDenial) {
     return {

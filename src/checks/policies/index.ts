@@ -1,6 +1,16 @@
-import type { Analysis, Check } from '../../model/check.ts';
-import type { PolicyRow } from '../../model/tables.ts';
+import type { Check } from '../../model/check.ts';
+import { admissionBindingDangling } from './admission-binding-dangling.ts';
+import { admissionPolicyBlocksRestart } from './admission-policy-blocks-restart.ts';
+import { admissionPolicyParamsMissing } from './admission-policy-params-missing.ts';
+import { admissionPolicyTypeError } from './admission-policy-type-error.ts';
+import { policyMutatesImmutableField } from './mutation-of-immutable-field.ts';
 
-export const POLICY_CHECKS: Check[] = [];
+export { policyRows } from './table.ts';
 
-export const policyRows: Analysis<PolicyRow[]> = async () => [];
+export const POLICY_CHECKS: Check[] = [
+  admissionPolicyParamsMissing,
+  admissionPolicyTypeError,
+  admissionBindingDangling,
+  admissionPolicyBlocksRestart,
+  policyMutatesImmutableField,
+];

@@ -78,11 +78,11 @@ async function search(
   const managerWords = wordsOf(manager);
   const words = unique([...managerWords, ...wordsOf(finalizer), ...wordsOf(ownGroup ?? '')]);
   const plural = resourceOf(context.cluster.discovery, { group, kind })?.plural ?? '';
-  const [all, writers, admitters] = await Promise.all([
+  const [all, writers] = await Promise.all([
     context.derive(servers),
     ownGroup ? context.derive(writersOf, ownGroup, plural) : known(new Set<string>()),
-    ownGroup ? webhookServers(context, ownGroup, [...words, ...wordsOf(kind)]) : [],
   ]);
+  const admitters = ownGroup ? await webhookServers(context, ownGroup, [...words, ...wordsOf(kind)]) : [];
 
   const candidates = seen(all)
     // What an operator has made often bears its name, and outlives it.
