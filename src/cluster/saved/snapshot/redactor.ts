@@ -16,6 +16,7 @@ const PLAIN_SETTING = /^(true|false|\d{1,5}(ms|[smh])?|)$/i;
 /** A policy's variable or wildcard is a rule, not a value. */
 const PLACEHOLDER = /^(\{\{[^{}'"`]*\}\}|\?\*|\*|)$/;
 const LABEL_FIELDS = new Set(['labels', 'matchLabels', 'nodeSelector']);
+const HIDDEN_MAPS = new Set(['stringData', 'binaryData', 'env', 'headers', 'settings']);
 const MESSAGE_FIELDS = new Set(['message', 'note', 'error']);
 
 /** Kyverno wraps keys in anchors, as in `+(env)`. */
@@ -83,15 +84,14 @@ export class Redactor {
   #field(key: string, value: unknown): unknown {
     if (typeof value === 'string') return this.#text(key, value);
     if (Array.isArray(value)) {
-      if (key === 'env') return value.map((entry) => this.#pair(entry, KEPT_VARIABLES));
+      if (key === 'env' || key === 'extraEnv') return value.map((entry) => this.#pair(entry, KEPT_VARIABLES));
       if (key === 'httpHeaders' || key === 'headers') return value.map((entry) => this.#pair(entry));
       if (key === 'args' || key === 'command') return this.#arguments(value, key === 'command');
       return value.map((item) => this.#field(namesCredential(key) ? key : '', item));
     }
     if (!isRecord(value) || LABEL_FIELDS.has(key)) return value;
     if (key === 'annotations') return safeAnnotations(value);
-    if (key === 'stringData' || key === 'binaryData' || key === 'settings' || key === 'headers')
-      return this.#hide(value);
+    if (HIDDEN_MAPS.has(key)) return this.#hide(value);
     // The `data` of a generate rule is a whole object, whose own `data` may be a Secret's.
     if (key !== 'data') return this.#record(value);
     return mapValues(value, (item, inner) =>

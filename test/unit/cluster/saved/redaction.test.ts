@@ -62,6 +62,7 @@ test.each(
       spec: { location: 'spec.containers[name:*].env[name:A].value', parameters: { assign: { value: S } } },
     }),
     settings: custom('AdmissionPolicy', { spec: { settings: { any: [{ thing: S }] } } }),
+    'env as a map': custom('Parameter', { spec: { env: { DB: S } } }),
     'an admission request': custom('UpdateRequest', { spec: { context: { admissionRequestInfo: { x: S } } } }),
     "a pod's diff": event(
       `Pod "a" is invalid: spec: Forbidden: pod updates may not change fields\n@@ -1 +1 @@\n+ "Value": "${S}"`,
