@@ -1,7 +1,10 @@
-/** Stands in a snapshot for a value, or a part of one, that was left out. */
+/**
+ * Stands in a snapshot for a value, or a part of one, that was left out. Env values and arguments are
+ * numbered, as in `[redacted]#7`: two of those are the same text exactly when the values were.
+ */
 export const REDACTED = '[redacted]';
 
-/** A redacted value is unknown: it neither equals nor differs from any other. */
+/** What a redacted value was is unknown. */
 export function isRedacted(value: unknown): boolean {
   return typeof value === 'string' && value.includes(REDACTED);
 }

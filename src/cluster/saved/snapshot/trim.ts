@@ -8,7 +8,7 @@ import { namesCredential, scrubText } from './scrub.ts';
 const COPIES = /last-applied|\/original$|\/applied$/;
 /** Annotations that checks read, and that may be long or structured. */
 const READ_BY_CHECKS =
-  /^([\w.-]+\.)?(kyverno\.io|gatekeeper\.sh|cert-manager\.io|helm\.sh)\/|^argocd\.argoproj\.io\/tracking-id$|^policy-doctor/;
+  /^([\w.-]+\.)?(kyverno\.io|gatekeeper\.sh|cert-manager\.io|helm\.sh|security\.(alpha|beta)\.kubernetes\.io)\/|^argocd\.argoproj\.io\/tracking-id$|^policy-doctor/;
 
 function without(record: JsonRecord, ...keys: string[]): JsonRecord {
   return Object.fromEntries(Object.entries(record).filter(([key]) => !keys.includes(key)));

@@ -95,6 +95,7 @@ test.each(
         'a',
       ],
     }),
+    "a container's profile": annotated('container.apparmor.security.beta.kubernetes.io/token', 'localhost/a'),
     'who injects a CA': annotated('cert-manager.io/inject-ca-from-secret', 'a/b'),
     "a webhook's address": build.validatingWebhooks('a', [
       build.webhook('a', { clientConfig: { url: 'https://a:8443/v' } }),
