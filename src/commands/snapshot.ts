@@ -1,8 +1,9 @@
+import { constants } from 'node:os';
 import { Args } from '@oclif/core';
 import { CHECKS, ENGINES } from '../catalog.ts';
 import { Session } from '../diagnosis/session.ts';
 import type { Cluster } from '../model/cluster.ts';
-import { unique } from '../model/collections.ts';
+import { sortBy, unique } from '../model/collections.ts';
 import { counted } from '../model/wording.ts';
 import type { Report } from '../report/document.ts';
 import { plain, shellWord } from '../report/inert.ts';
@@ -18,6 +19,10 @@ const MOST_GAPS = 8;
 function askEverything(cluster: Cluster): Promise<Report> {
   const options = { stuckAfter: 0, readSecrets: false };
   return survey(new Session({ cluster, engines: ENGINES, options }), { checks: CHECKS });
+}
+
+function coreKindsFirst(reason: string): string {
+  return `${/^\w+:/.test(reason) ? 0 : 1}${reason}`;
 }
 
 function sizeOf(bytes: number): string {
@@ -36,11 +41,15 @@ export class Snapshot extends DoctorCommand {
     const { args, flags } = await this.parse(Snapshot);
     const { saveSnapshot } = await import('../cluster/saved/snapshot/save.ts');
     const cluster = await (await this.connect(flags)).observe();
+    // Death by a signal would skip the exit hook that removes the unfinished file.
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+      process.once(signal, () => process.exit(128 + constants.signals[signal]));
+    }
     const inputs = [...CHECKS, ...ENGINES].flatMap(({ reads }) => reads);
     const { result, objects, bytes, unread } = await saveSnapshot(args.file, cluster, inputs, askEverything);
 
     const required = result.skipped.filter((entry) => entry.required);
-    const gaps = unique([...unread, ...required].map(({ reason }) => reason));
+    const gaps = sortBy(unique([...unread, ...required].map(({ reason }) => reason)), coreKindsFirst);
     const shown = gaps.length > MOST_GAPS ? [...gaps.slice(0, MOST_GAPS), `and ${gaps.length - MOST_GAPS} more`] : gaps;
     const screen = screenOf('text');
     const origin = cluster.source.context ?? cluster.source.server ?? 'the cluster';
