@@ -1,10 +1,13 @@
 import type { Webhook } from '../../model/admission.ts';
 import type { Context } from '../../model/check.ts';
 import { known, type Read, seen, unknownLike } from '../../model/cluster.ts';
+import type { Draft } from '../../model/finding.ts';
 import { stringAt } from '../../model/json.ts';
 import { defineKind, type Kind } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { lastingPlace } from '../../model/ownership.ts';
+import { describe, qualifiedName, refOf } from '../../model/ref.ts';
+import { counted, listed } from '../../model/wording.ts';
 import { allWebhooks } from '../../topology/webhooks.ts';
 
 export const GROUP = 'policies.kubewarden.io';
@@ -82,4 +85,17 @@ export async function policyBehind(context: Context, webhookName: string): Promi
 /** Where to repeat a change of these policies so that it lasts. */
 export function lastingForPolicies([first, ...others]: [KubeObject, ...KubeObject[]]): string {
   return `${lastingPlace(first)}${others.length > 0 ? ' Likewise for the other policies.' : ''}`;
+}
+
+/** `ClusterAdmissionPolicy a`, or `6 policies (a, b, +4)`. */
+export function nameAll(policies: [Policy, ...Policy[]]): string {
+  if (policies.length === 1) return describe(policies[0].object);
+  const names = policies.map(({ object }) => qualifiedName(object));
+  return `${counted(policies.length, 'policy')} (${listed(names, 2)})`;
+}
+
+/** The policies as a finding's victims. One that is cluster-wide concerns every namespace. */
+export function asVictims(policies: Policy[]): Pick<Draft, 'affected' | 'reaches'> {
+  const affected = policies.map(({ object }) => refOf(object));
+  return { affected, reaches: () => affected.some(({ namespace }) => !namespace) };
 }

@@ -48,9 +48,11 @@ async function backendByName(context: Context, server: string): Promise<Backend 
   return backendAt(context, { namespace: service.metadata.namespace ?? '', name, port });
 }
 
-/** The policies that have never become active, oldest first. */
+/** The policies that have yet to get a webhook, oldest first. */
 export function pendingOn(server: Server): Policy[] {
-  const pending = server.policies.filter(({ object, status }) => status !== 'active' && !isDeleting(object));
+  const pending = server.policies.filter(
+    ({ object, status, webhook }) => status !== 'active' && !webhook && !isDeleting(object),
+  );
   return sortBy(pending, ({ object }) => object.metadata.creationTimestamp ?? '');
 }
 
