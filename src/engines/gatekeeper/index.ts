@@ -1,8 +1,40 @@
 import type { Engine } from '../../model/engine.ts';
+import { actionUnknown } from './checks/gatekeeper-action-unknown.ts';
+import { crdMissing } from './checks/gatekeeper-crd-missing.ts';
+import { dataNotSynced } from './checks/gatekeeper-data-not-synced.ts';
+import { finalizerLeftover } from './checks/gatekeeper-finalizer-leftover.ts';
+import { kindUnmatched } from './checks/gatekeeper-kind-unmatched.ts';
+import { loadError } from './checks/gatekeeper-load-error.ts';
+import { mutatesReplicaSets } from './checks/gatekeeper-mutates-replicasets.ts';
+import { notEnforcing } from './checks/gatekeeper-not-enforcing.ts';
+import { statusStale } from './checks/gatekeeper-status-stale.ts';
+import { mutationOfImmutableField } from './checks/mutation-of-immutable-field.ts';
+import { denials } from './denials.ts';
+import { finalizerVerdicts } from './finalizers.ts';
+import { webhookOwner } from './install.ts';
+import { CONFIG, CONSTRAINTS, GATEKEEPER_READS, MUTATIONS, TEMPLATE } from './policies.ts';
+import { policyRows } from './status.ts';
+import { trace } from './trace.ts';
 
 export const gatekeeper: Engine = {
   name: 'Gatekeeper',
-  groups: ['templates.gatekeeper.sh', 'mutations.gatekeeper.sh'],
-  checks: [],
-  reads: [],
+  groups: [TEMPLATE.group, CONSTRAINTS, MUTATIONS, CONFIG.group],
+  checks: [
+    mutationOfImmutableField,
+    mutatesReplicaSets,
+    finalizerLeftover,
+    notEnforcing,
+    loadError,
+    crdMissing,
+    actionUnknown,
+    kindUnmatched,
+    dataNotSynced,
+    statusStale,
+  ],
+  reads: GATEKEEPER_READS,
+  policies: policyRows,
+  webhookOwner,
+  finalizers: finalizerVerdicts,
+  trace,
+  denials,
 };

@@ -1,0 +1,96 @@
+import type { Context } from '../../model/check.ts';
+import { groupBy, uniqueBy } from '../../model/collections.ts';
+import type { Denial } from '../../model/engine.ts';
+import { evidence } from '../../model/finding.ts';
+import { manualFix, patchOf } from '../../model/fix.ts';
+import { at, isRecord } from '../../model/json.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { lastingPlace } from '../../model/ownership.ts';
+import { describe, refKey, refOf } from '../../model/ref.ts';
+import { listed } from '../../model/wording.ts';
+import { LABEL_GUARD, readInstall, VALIDATION } from './install.ts';
+import { allConstraints, denies, sourceOf, templatesByKind } from './policies.ts';
+
+/** `[name] message`, or before release 3.4 `[denied by name] message`. */
+const MARKER = /(?<=^|\s)\[(?:denied\s+by\s+)?([a-z0-9][a-z0-9.-]*)\](?=\s|$)/g;
+
+export async function denials(context: Context, webhookName: string, text: string): Promise<Denial[]> {
+  if (webhookName === LABEL_GUARD) return labelDenial(context, text);
+  if (webhookName !== VALIDATION) return [];
+  const byName = groupBy(await context.derive(allConstraints), ({ metadata }) => metadata.name);
+  const templates = await context.derive(templatesByKind);
+  // Pasted text has often lost its line breaks, and messages hold brackets too: only a constraint's name starts one.
+  const markers = [...text.matchAll(MARKER)].filter(
+    ({ index, 1: name = '' }) => byName.has(name) || index === 0 || text[index - 1] === '\n',
+  );
+  const all = markers.flatMap((marker, place) => {
+    const body = text.slice(marker.index + marker[0].length, markers[place + 1]?.index);
+    const message = body.replace(/\s+/g, ' ').trim();
+    const namesakes = byName.get(marker[1] ?? '') ?? [];
+    const suspects = best(
+      best(namesakes, (constraint) => Number(denies(constraint))),
+      ({ kind }) => likeness(message, templates.get(kind)),
+    );
+    return suspects.map((constraint) => denialBy(constraint, message, suspects));
+  });
+  return Array.from(groupBy(all, ({ policy }) => refKey(policy)).values(), (same) => ({
+    ...same[0],
+    message: uniqueBy(same, ({ message }) => message)
+      .map(({ message }) => message)
+      .join('; '),
+  }));
+}
+
+function best(candidates: KubeObject[], score: (constraint: KubeObject) => number): KubeObject[] {
+  const scores = candidates.map(score);
+  return candidates.filter((_, index) => scores[index] === Math.max(...scores));
+}
+
+/** Names are unique only within a kind, but a message is made of phrases from its own template. */
+function likeness(message: string, template: KubeObject | undefined): number {
+  const source = template ? sourceOf(template) : '';
+  const words = message.split(' ');
+  return words.slice(1).filter((word, index) => source.includes(`${words[index]} ${word}`)).length;
+}
+
+function denialBy(constraint: KubeObject, message: string, suspects: KubeObject[]): Denial {
+  const others = suspects.filter((suspect) => suspect !== constraint).map(({ kind }) => kind);
+  const doubt = others.length > 0 ? `, or its namesake of kind ${listed(others)}: the message does not say which` : '';
+  const lasting = lastingPlace(constraint);
+  const fixes = [
+    manualFix('Change the object so that it meets the constraint.'),
+    manualFix(`Exempt the object in spec.match of ${describe(constraint)}.`, {
+      cost: 'It then goes unchecked.',
+      lasting,
+    }),
+  ];
+  if (
+    !doubt &&
+    isRecord(at(constraint, 'spec')) &&
+    at(constraint, 'spec', 'enforcementAction') !== 'scoped' &&
+    denies(constraint)
+  ) {
+    fixes.push({
+      title: `Set the enforcementAction of ${describe(constraint)} to warn.`,
+      safety: 'risky',
+      cost: 'It then denies nothing, anywhere.',
+      reversible: true,
+      lasting,
+      changes: [patchOf(constraint, [[['spec', 'enforcementAction'], 'warn']])],
+    });
+  }
+  const note = `Gatekeeper evaluated ${describe(constraint)}${doubt}`;
+  return { policy: refOf(constraint), message, fixes, evidence: [evidence(constraint, note, 'spec')] };
+}
+
+async function labelDenial(context: Context, text: string): Promise<Denial[]> {
+  const configuration = (await context.derive(readInstall)).validation?.webhook.configuration;
+  if (!configuration) return [];
+  const fixes = [
+    manualFix('Leave the label admission.gatekeeper.sh/ignore off the namespace.'),
+    manualFix("Add --exempt-namespace=NAME to Gatekeeper's webhook pods first, then the label.", {
+      cost: 'Gatekeeper then checks no request in that namespace.',
+    }),
+  ];
+  return [{ policy: refOf(configuration), rule: LABEL_GUARD, message: text.trim(), fixes }];
+}

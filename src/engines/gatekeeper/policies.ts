@@ -1,0 +1,115 @@
+import type { Context, Input } from '../../model/check.ts';
+import { seen } from '../../model/cluster.ts';
+import { collect, sortBy } from '../../model/collections.ts';
+import { listAt, stringAt } from '../../model/json.ts';
+import { defineKind, type Kind, VALIDATING_BINDING } from '../../model/kinds.ts';
+import type { KubeObject } from '../../model/object.ts';
+import { groupOf } from '../../model/ref.ts';
+import { BACKEND_READS } from '../../topology/backend.ts';
+import { WEBHOOK_READS } from '../../topology/webhooks.ts';
+import { VALIDATION } from './install.ts';
+
+export const CONSTRAINTS = 'constraints.gatekeeper.sh';
+export const MUTATIONS = 'mutations.gatekeeper.sh';
+export const TEMPLATE = defineKind('templates.gatekeeper.sh', 'ConstraintTemplate');
+export const CONFIG = defineKind('config.gatekeeper.sh', 'Config');
+export const SYNC_SET = defineKind('syncset.gatekeeper.sh', 'SyncSet');
+
+const MUTATOR_KINDS = ['Assign', 'AssignImage', 'AssignMetadata', 'ModifySet'].map((kind) =>
+  defineKind(MUTATIONS, kind),
+);
+
+export const GATEKEEPER_READS: Input[] = [
+  'named-by-policy',
+  TEMPLATE,
+  CONFIG,
+  SYNC_SET,
+  VALIDATING_BINDING,
+  ...MUTATOR_KINDS,
+  ...WEBHOOK_READS,
+  ...BACKEND_READS,
+];
+
+/** Files that hold one of Gatekeeper's kinds are not incomplete for lacking the others. */
+async function listServed(context: Context, group: string, kinds?: Kind[]): Promise<KubeObject[]> {
+  const { resources, failed } = context.cluster.discovery;
+  for (const api of failed) if (api.group === group) context.skip(api.reason, true);
+  const served = resources.filter(
+    (resource) => resource.group === group && (kinds?.some(({ kind }) => kind === resource.kind) ?? true),
+  );
+  return collect(
+    sortBy(served, ({ kind }) => kind),
+    async (kind) => seen(await context.cluster.list(kind)),
+  );
+}
+
+export function allTemplates(context: Context): Promise<KubeObject[]> {
+  return listServed(context, TEMPLATE.group, [TEMPLATE]);
+}
+
+/** Each template defines a kind of its own, so only discovery can name them. */
+export function allConstraints(context: Context): Promise<KubeObject[]> {
+  return listServed(context, CONSTRAINTS);
+}
+
+/** In the order in which Gatekeeper applies them. */
+export function allMutators(context: Context): Promise<KubeObject[]> {
+  return listServed(context, MUTATIONS, MUTATOR_KINDS);
+}
+
+export function constraintKindOf(template: KubeObject): string {
+  return stringAt(template, 'spec', 'crd', 'spec', 'names', 'kind') ?? template.metadata.name;
+}
+
+export async function templatesByKind(context: Context): Promise<Map<string, KubeObject>> {
+  return new Map((await context.derive(allTemplates)).map((template) => [constraintKindOf(template), template]));
+}
+
+/** Every string of a template's logic, whether it is in `rego`, `libs` or `code`. */
+export function sourceOf(template: KubeObject): string {
+  const strings = (value: unknown): string[] => {
+    if (typeof value === 'string') return [value];
+    return typeof value === 'object' && value !== null ? Object.values(value).flatMap(strings) : [];
+  };
+  return strings(listAt(template, 'spec', 'targets')).join('\n');
+}
+
+export const ACTIONS = ['deny', 'warn', 'dryrun'];
+
+/** What a violation leads to at an enforcement point. An action that Gatekeeper does not know leads to nothing. */
+export function actionsAt(constraint: KubeObject, point = VALIDATION): string[] {
+  const action = stringAt(constraint, 'spec', 'enforcementAction') || 'deny';
+  const scoped = listAt(constraint, 'spec', 'scopedEnforcementActions')
+    .filter((entry) =>
+      listAt(entry, 'enforcementPoints').some((item) => [point, '*'].includes(stringAt(item, 'name') ?? '')),
+    )
+    .map((entry) => stringAt(entry, 'action'));
+  return ACTIONS.filter((known) => (action === 'scoped' ? scoped.includes(known) : action === known));
+}
+
+export function denies(constraint: KubeObject): boolean {
+  return actionsAt(constraint).includes('deny');
+}
+
+/** The names of the constraints that the API server enforces by itself, as `KIND/NAME`. */
+export async function enforcedInServer(context: Context): Promise<Set<string>> {
+  const bindings = seen(await context.optional.list(VALIDATING_BINDING));
+  const owners = bindings
+    .filter((binding) => listAt(binding, 'spec', 'validationActions').includes('Deny'))
+    .flatMap(({ metadata }) => metadata.ownerReferences ?? [])
+    .filter(({ apiVersion }) => apiVersion.startsWith(`${CONSTRAINTS}/`));
+  return new Set(owners.map(({ kind, name }) => `${kind}/${name}`));
+}
+
+export async function hasOwnBinding(context: Context, { kind, metadata }: KubeObject): Promise<boolean> {
+  return (await context.derive(enforcedInServer)).has(`${kind}/${metadata.name}`);
+}
+
+export function isConstraint({ apiVersion }: KubeObject): boolean {
+  return groupOf(apiVersion) === CONSTRAINTS;
+}
+
+/** kubectl arguments that print a part of one of Gatekeeper's cluster-scoped objects. */
+export function showCommand({ apiVersion, kind, metadata }: KubeObject, jsonPath: string): string[] {
+  return ['get', `${kind.toLowerCase()}.${groupOf(apiVersion)}/${metadata.name}`, '-o', `jsonpath=${jsonPath}`];
+}
