@@ -3,18 +3,21 @@ import type { Connection } from '../model/cluster.ts';
 import type { Recovery } from '../model/fix.ts';
 import { numberAt } from '../model/json.ts';
 import { conditionOf, isDeleting, isReady, type KubeObject } from '../model/object.ts';
-import { describe } from '../model/ref.ts';
-import { clipped, listed } from '../model/wording.ts';
-import { AT_ONCE, refusalReason } from './requests.ts';
+import { describe, type Ref } from '../model/ref.ts';
+import { listed } from '../model/wording.ts';
+import { AT_ONCE } from './requests.ts';
+
+/** `admitted`: a workload that was woken no longer reports that its pods are refused. */
+export type Sign = Recovery | { until: 'admitted'; object: Ref };
 
 /** `awaited` is what has yet to happen, and `why` is a clause on the first of them. */
-export type Progress = { awaited: Recovery[]; why?: string };
+export type Progress = { awaited: Sign[]; why?: string };
 
 /** Stops at the first batch that is not there yet, so that a poll costs little however many objects there are. */
-export async function progressOf(connection: Connection, awaited: Recovery[]): Promise<Progress> {
+export async function progressOf(connection: Connection, awaited: Sign[]): Promise<Progress> {
   for (let start = 0; start < awaited.length; start += AT_ONCE) {
     const batch = awaited.slice(start, start + AT_ONCE);
-    const reasons = await Promise.all(batch.map((recovery) => whyNotYet(connection, recovery)));
+    const reasons = await Promise.all(batch.map((sign) => whyNotYet(connection, sign)));
     const why = reasons.find(Boolean);
     if (why)
       return { awaited: [...batch.filter((_, index) => reasons[index]), ...awaited.slice(start + AT_ONCE)], why };
@@ -22,10 +25,10 @@ export async function progressOf(connection: Connection, awaited: Recovery[]): P
   return { awaited: [] };
 }
 
-async function whyNotYet(connection: Connection, { until, object }: Recovery): Promise<string | undefined> {
+async function whyNotYet(connection: Connection, { until, object }: Sign): Promise<string | undefined> {
   const read = await connection.refetch(object);
   if (!read.known) return `${describe(object)} cannot be read (${read.reason})`;
-  const lack = read.value && (until === 'gone' ? whyStillThere(read.value) : whyNotRunning(read.value));
+  const lack = read.value && { gone: whyStillThere, admitted: whyRefused, running: whyNotRunning }[until](read.value);
   return lack && `${describe(object)} ${lack}`;
 }
 
@@ -36,10 +39,13 @@ function whyStillThere(object: KubeObject): string | undefined {
   return finalizers.length > 0 ? `is still held by ${listed(finalizers, 2)}` : 'is still being deleted';
 }
 
+/** The condition's message is not quoted: it keeps the first refusal, whatever the present one is. */
+function whyRefused(workload: KubeObject): string | undefined {
+  return conditionOf(workload, 'ReplicaFailure')?.status === 'True' ? 'still cannot create its pods' : undefined;
+}
+
 function whyNotRunning(workload: KubeObject): string | undefined {
-  const failure = conditionOf(workload, 'ReplicaFailure');
-  if (failure?.status === 'True') return `still cannot create pods: ${clipped(refusalReason(failure.message ?? ''))}`;
   const counts = ['readyReplicas', 'numberReady', 'ready', 'succeeded'];
   const runs = isReady(workload) || counts.some((field) => (numberAt(workload, 'status', field) ?? 0) > 0);
-  return runs ? undefined : 'has no ready pod';
+  return whyRefused(workload) ?? (runs ? undefined : 'has no ready pod');
 }

@@ -4,7 +4,6 @@ import type { Diagnosis } from '../diagnosis/diagnose.ts';
 import { rank } from '../diagnosis/fold.ts';
 import { unique } from '../model/collections.ts';
 import { messageOf } from '../model/errors.ts';
-import type { Change } from '../model/fix.ts';
 import { managersOf } from '../model/ownership.ts';
 import { describe, refKey } from '../model/ref.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
@@ -15,18 +14,33 @@ import { AT_ONCE } from './requests.ts';
 import { rewind } from './rewind.ts';
 import { pause, type Run } from './run.ts';
 import { checksOf, newGap, reported } from './workshop.ts';
+import type { Attempt } from './writer.ts';
 
 /** For admission to learn of the writes, and for an eager owner to take them back. */
 const SETTLING = SECOND;
 const LONGEST_PAUSE = 5 * SECOND;
 /** A controller that is woken before every API server has learnt of the fix fails once more, and sleeps again. */
 const WAKE_TIMES = [0, 5 * SECOND, 15 * SECOND, 45 * SECOND];
+/** A workload that is still refused after this has another trouble, which is not this fix's to cure. */
+const PATIENCE_WITH_WOKEN = 10 * SECOND;
 
-type Watch = Progress & { job: Job; isUnknown?: boolean };
+/** `woken` follows the workloads that the fix wakes and does not name as its signs of recovery. */
+type Watch = Progress & { job: Job; woken: Progress };
+
+function watchOf(job: Job): Watch {
+  const { changes, recovery = [] } = job.proposal.fix;
+  const named = new Set(recovery.map(({ object }) => refKey(object)));
+  const others = changes.filter(({ type, target }) => type === 'wake' && !named.has(refKey(target)));
+  return {
+    job,
+    awaited: recovery,
+    woken: { awaited: others.map(({ target }) => ({ until: 'admitted', object: target })) },
+  };
+}
 
 export async function verify(run: Run, jobs: Job[]): Promise<void> {
   if (jobs.length === 0) return;
-  const watches = jobs.map((job): Watch => ({ job, awaited: job.proposal.fix.recovery ?? [] }));
+  const watches = jobs.map(watchOf);
   const open = (): Watch[] => watches.filter(({ job }) => !job.ending);
   await pause(run, SETTLING);
   const started = Date.now();
@@ -39,9 +53,9 @@ export async function verify(run: Run, jobs: Job[]): Promise<void> {
     }
     if (poll === 1) run.say(`Waiting up to ${formatDuration(run.timeout)} for the symptom to end.`);
     const isLast = began - started >= run.timeout;
-    await look(run, open(), isLast);
+    await look(run, open(), isLast, began - started < PATIENCE_WITH_WOKEN);
     if (open().length === 0) return;
-    run.waiting(`Waiting: ${open()[0]?.why}`);
+    run.waiting(`Waiting: ${open()[0]?.why ?? open()[0]?.woken.why}`);
     // A diagnosis that is slow is also heavy, so it is repeated less often.
     const rest = Math.max(Math.min((poll * SECOND) / 2, LONGEST_PAUSE), 2 * (Date.now() - began));
     await pause(run, Math.min(rest, started + run.timeout - Date.now()));
@@ -49,29 +63,29 @@ export async function verify(run: Run, jobs: Job[]): Promise<void> {
   for (const { job } of open()) job.end('not-verified', 'Interrupted before the symptom was seen to end.');
 }
 
-async function wake(run: Run, { job, awaited }: Watch, isFirst: boolean): Promise<void> {
-  const { changes, recovery = [] } = job.proposal.fix;
-  const isRunning = ({ target }: Change): boolean =>
-    recovery.some((sign) => refKey(sign.object) === refKey(target) && !awaited.includes(sign));
-  const woken: string[] = [];
-  for (const change of changes.filter((other) => other.type === 'wake' && !isRunning(other))) {
-    if (run.signal.aborted) break;
-    const [attempt] = await run.writer.write([job.order(change)]);
-    if (!attempt) continue;
-    job.attempts.push(attempt);
-    const name = describe(change.target);
-    const hasWoken = job.attempts.some((other) => other.change === change && other.state === 'applied');
-    job.notes.delete(name);
-    if (!hasWoken) job.notes.set(name, `${name} was not woken: ${attempt.reason}.`);
-    else woken.push(name);
+async function wake(run: Run, { job, awaited, woken }: Watch, isFirst: boolean): Promise<void> {
+  const asleep = new Set([...awaited, ...woken.awaited].map(({ object }) => refKey(object)));
+  const wakes = job.proposal.fix.changes.filter(({ type, target }) => type === 'wake' && asleep.has(refKey(target)));
+  for (let start = 0; start < wakes.length && !run.signal.aborted; start += AT_ONCE) {
+    job.attempts.push(
+      ...(await run.writer.write(wakes.slice(start, start + AT_ONCE).map((change) => job.order(change)))),
+    );
   }
-  if (isFirst && woken.length > 0) run.say(`Woke ${listed(woken)}.`);
+  const attempts = job.attempts.filter(({ change }) => change.type === 'wake');
+  const nameOf = ({ change }: Attempt): string => describe(change.target);
+  const awake = new Set(attempts.filter(({ state }) => state === 'applied').map(nameOf));
+  const failed = attempts.filter((attempt) => !awake.has(nameOf(attempt)));
+  if (failed[0]) job.notes.set('wake', `Could not wake ${listed(unique(failed.map(nameOf)))}: ${failed[0].reason}.`);
+  else job.notes.delete('wake');
+  if (isFirst && awake.size > 0) run.say(`Woke ${listed([...awake])}.`);
 }
 
-async function look(run: Run, watches: Watch[], isLast: boolean): Promise<void> {
-  for (const watch of watches)
+async function look(run: Run, watches: Watch[], isLast: boolean, isPatient: boolean): Promise<void> {
+  for (const watch of watches) {
     Object.assign(watch, { why: undefined }, await progressOf(run.connection, watch.awaited));
-  const due = watches.filter(({ awaited }) => isLast || awaited.length === 0);
+    watch.woken = await progressOf(run.connection, watch.woken.awaited);
+  }
+  const due = watches.filter(({ why, woken }) => isLast || !(why || (isPatient && woken.why)));
   if (due.length === 0) return;
   const checks = unique(due.flatMap(({ job }) => checksOf(job.proposal.finding)));
   const now = await run.diagnose(checks).catch(messageOf);
@@ -95,6 +109,8 @@ async function judge(run: Run, watch: Watch, now: Diagnosis | string, isLast: bo
   const reversal = await reversalOf(run, job, isLast && persists);
   if (!watch.why) {
     if (reversal) job.notes.set('reversal', `${reversal} The symptom had already ended.`);
+    if (watch.woken.why)
+      job.notes.set('woken', `${watch.woken.why}; "kubectl policy-doctor why" may find another cause.`);
     const milder = fresh && `It is no longer ${finding.severity}. What remains (${fresh.severity}): ${fresh.summary}.`;
     job.end('fixed', milder ?? 'The finding is no longer reported.');
   } else if (reversal) job.end('reverted', `${reversal} ${capitalized(watch.why)}.`);
