@@ -58,6 +58,7 @@ export class Dialogue {
   };
 
   requireTerminal(nextStep: string): void {
+    this.#progress.pin(undefined);
     if (process.stdin.isTTY && process.stderr.isTTY) return;
     throw new UserError('There is no terminal to ask on, so nothing was written.', nextStep);
   }

@@ -5,7 +5,7 @@ import { Session } from '../diagnosis/session.ts';
 import type { Connection, Source } from '../model/cluster.ts';
 import { UserError } from '../model/errors.ts';
 import type { FixOutcome, FixReport, FixResult, Proposal } from '../model/repair.ts';
-import { MINUTE } from '../model/time.ts';
+import { MINUTE, SECOND } from '../model/time.ts';
 import { applyFixes } from '../repair/apply.ts';
 import type { Selection } from '../repair/choose.ts';
 import { Journal } from '../repair/journal/journal.ts';
@@ -33,8 +33,8 @@ export const repairFlags = {
 
 /** The namespace controller may take a minute to try again, and then has its work to do. */
 const TIMEOUT = 2 * MINUTE;
-/** A fix is written on a diagnosis no older than this. */
-const SHELF_LIFE = 10_000;
+/** An older diagnosis is repeated before the first write, even with --yes. */
+const SHELF_LIFE = 10 * SECOND;
 const MOST_REHEARSALS = 3;
 const SUCCESSES: FixOutcome[] = ['fixed', 'not-needed', 'would-apply'];
 
@@ -72,9 +72,9 @@ export abstract class Repairing extends Scan {
 
     let prepared: Prepared;
     for (let round = 1; ; round++) {
+      const diagnosedAt = Date.now();
       const diagnosis = await diagnose(round === 1 ? first : await afresh(), { ...plan, wanted: errand.wanted });
       const selection = errand.choose(diagnosis);
-      const diagnosedAt = Date.now();
       const proposals = await rehearse(workshop, selection.choices, diagnosis.findings);
       prepared = { ...selection, source: first.cluster.source, diagnosis, diagnosedAt, proposals };
       const isOutdated = proposals.some(

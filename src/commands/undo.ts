@@ -52,6 +52,7 @@ export class Undo extends DoctorCommand {
     const isHere = ({ note }: Entry): boolean => isSameCluster(note.cluster, here);
     for (const { file, reason } of history.unreadable) dialogue.say(`Cannot read ${file}: ${reason}.`);
 
+    dialogue.waiting('Comparing the journal with the cluster');
     if (flags.list) {
       const named = args.id === undefined ? undefined : chooseEntry(history, args.id, isHere);
       const handover = await handoverOf(setting, isHere, named);
@@ -93,6 +94,7 @@ async function handoverOf(
 
 async function reverse(setting: Setting, flags: Consent, entry: Entry, plan: UndoPlan): Promise<Ending> {
   const { connection, source, here, history, dialogue } = setting;
+  dialogue.waiting('Dry run');
   const objection = await objectionTo(connection, plan);
   if (objection) return unwritten('refused', objection);
   const changes = changesOf(plan);

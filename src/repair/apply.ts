@@ -6,8 +6,10 @@ import type { Change } from '../model/fix.ts';
 import { describe, refKey } from '../model/ref.ts';
 import type { FixResult, Proposal } from '../model/repair.ts';
 import { SECOND } from '../model/time.ts';
+import { counted } from '../model/wording.ts';
 import { agreedChanges, withoutWakes } from './agreement.ts';
 import { Job } from './job.ts';
+import { progressOf } from './recovery.ts';
 import { dryRun } from './rehearse.ts';
 import { AT_ONCE } from './requests.ts';
 import { pause, type Run } from './run.ts';
@@ -16,16 +18,17 @@ import { checksOf, newGap, reported } from './workshop.ts';
 import type { Attempt } from './writer.ts';
 
 const MOST_ROUNDS = 4;
+const GONE = 'The finding is no longer reported.';
 
 /** `isStale` if time has passed since the diagnosis, as at a prompt: the fault may have ended by itself. */
 export async function applyFixes(run: Run, proposals: Proposal[], isStale: boolean): Promise<FixResult[]> {
   const jobs = proposals.map((proposal) => new Job(proposal));
   for (const job of jobs) if (job.proposal.refusal) job.end('refused', job.proposal.refusal);
   const hasWritten = (): boolean => jobs.some(({ made }) => made.length > 0);
-  const isFixed = (id: string): boolean =>
-    jobs.some(
-      ({ proposal, ending }) => proposal.finding.id === id && /^(fixed|not-needed)$/.test(ending?.outcome ?? ''),
-    );
+  const isFixed = (id: string): boolean => {
+    const outcome = jobs.find(({ proposal }) => proposal.finding.id === id)?.ending?.outcome;
+    return outcome === 'fixed' || outcome === 'not-needed';
+  };
 
   for (const stage of groupBy(jobs, ({ proposal }) => proposal.stage).values()) {
     if (run.signal.aborted) break;
@@ -35,6 +38,9 @@ export async function applyFixes(run: Run, proposals: Proposal[], isStale: boole
     }
     const open = (): Job[] => stage.filter(({ ending }) => !ending);
     await writeStage(run, open(), isStale || hasWritten(), hasWritten);
+    const applied = stage.flatMap(({ made }) => made).filter(({ state }) => state === 'applied');
+    const objects = new Set(applied.map(({ change }) => refKey(change.target)));
+    if (objects.size > 0) run.say(`Saved ${counted(objects.size, 'object')} to the journal, and made the changes.`);
     await verify(run, open());
   }
   return jobs.map((job) => job.result());
@@ -92,10 +98,15 @@ async function proveAgain(
     else if (fresh) stop(`It is now a symptom of ${fresh.id}: ${fresh.summary}.`);
     else if (job.made.length > 0)
       job.notes.set('rest', 'The finding ended before every change was made; the rest were left.');
-    else if (hasWritten) job.end('not-needed', 'It is no longer reported, now that another fix is applied.');
-    else stop('The finding is no longer reported.');
+    else if (hasWritten && (await hasRecovered(run, job)))
+      job.end('not-needed', `${conflicts.get(job) ?? ''} ${GONE}`.trim());
+    else stop(GONE);
   }
   return pending;
+}
+
+async function hasRecovered({ connection }: Run, { proposal }: Job): Promise<boolean> {
+  return (await progressOf(connection, proposal.fix.recovery ?? [])).why === undefined;
 }
 
 /** Returns a sentence on the first conflict, if there was one. */

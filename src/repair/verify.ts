@@ -4,12 +4,13 @@ import type { Diagnosis } from '../diagnosis/diagnose.ts';
 import { rank } from '../diagnosis/fold.ts';
 import { unique } from '../model/collections.ts';
 import { messageOf } from '../model/errors.ts';
+import { isDeleting } from '../model/object.ts';
 import { managersOf } from '../model/ownership.ts';
 import { describe, refKey } from '../model/ref.ts';
 import { formatDuration, SECOND } from '../model/time.ts';
 import { capitalized, listed } from '../model/wording.ts';
 import type { Job } from './job.ts';
-import { type Progress, progressOf } from './recovery.ts';
+import { type Progress, progressOf, type Sign } from './recovery.ts';
 import { AT_ONCE } from './requests.ts';
 import { rewind } from './rewind.ts';
 import { pause, type Run } from './run.ts';
@@ -25,7 +26,7 @@ const WAKE_TIMES = [0, 5 * SECOND, 15 * SECOND, 45 * SECOND];
 const PATIENCE_WITH_WOKEN = 10 * SECOND;
 
 /** `woken` follows the workloads that the fix wakes and does not name as its signs of recovery. */
-type Watch = Progress & { job: Job; woken: Progress };
+type Watch = Progress & { job: Job; woken: Progress; wasReverted?: boolean };
 
 function watchOf(job: Job): Watch {
   const { changes, recovery = [] } = job.proposal.fix;
@@ -111,10 +112,23 @@ async function judge(run: Run, watch: Watch, now: Diagnosis | string, isLast: bo
     if (reversal) job.notes.set('reversal', `${reversal} The symptom had already ended.`);
     if (watch.woken.why)
       job.notes.set('woken', `${watch.woken.why}; "kubectl policy-doctor why" may find another cause.`);
+    const held = await progressOf(run.connection, deletionsIn(job));
+    if (held.why) job.notes.set('held', `${held.why}, which this fix leaves alone.`);
     const milder = fresh && `It is no longer ${finding.severity}. What remains (${fresh.severity}): ${fresh.summary}.`;
     job.end('fixed', milder ?? 'The finding is no longer reported.');
-  } else if (reversal) job.end('reverted', `${reversal} ${capitalized(watch.why)}.`);
-  else if (isLast) job.end('not-recovered', `After ${formatDuration(run.timeout)}, ${watch.why}.`);
+  } else if (reversal) {
+    // An owner may act a moment before the recovery shows, so this must be seen twice.
+    if (watch.wasReverted || isLast) job.end('reverted', `${reversal} ${capitalized(watch.why)}.`);
+    watch.wasReverted = true;
+  } else if (isLast) job.end('not-recovered', `After ${formatDuration(run.timeout)}, ${watch.why}.`);
+}
+
+/** The deletions that the fix helped along, and that other finalizers may still hold. */
+function deletionsIn({ made }: Job): Sign[] {
+  return made.flatMap(({ change, prior }): Sign[] => {
+    const isShared = change.type === 'remove-finalizers' && change.remove.length < change.present.length;
+    return isShared && prior && isDeleting(prior) ? [{ until: 'gone', object: change.target }] : [];
+  });
 }
 
 /** A sentence on the changes that someone has taken back. Removals can be hundreds, so they are read only once. */

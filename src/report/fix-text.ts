@@ -4,7 +4,7 @@ import { groupBy, unique, uniqueBy } from '../model/collections.ts';
 import { type Manager, managersOf } from '../model/ownership.ts';
 import { describe, refKey } from '../model/ref.ts';
 import type { FixOutcome, FixReport, FixResult, Left, Proposal, Written } from '../model/repair.ts';
-import { capitalized, clipped, counted, listed } from '../model/wording.ts';
+import { clipped, counted, listed } from '../model/wording.ts';
 import { diffLines } from './diff.ts';
 import { doctorCommand, type Invocation } from './kubectl.ts';
 import { hanging, paint, type Screen, type Tint } from './layout.ts';
@@ -44,7 +44,7 @@ export function renderPreview(source: Source, proposals: Proposal[], screen: Scr
     .filter((proposal) => !rest.includes(proposal))
     .map((one) => proposalLines(one, source, screen));
   const restLines = [
-    ...hanging(screen, '', `${counted(rest.length, 'more safe fix').replace('fixs', 'fixes')} of that kind:`, 'bold'),
+    ...hanging(screen, '', `And ${rest.length} more of that kind:`, 'bold'),
     ...diffLines(
       rest.flatMap(({ steps }) => steps),
       screen,
@@ -119,8 +119,8 @@ function rehearsalOf({ steps }: Proposal): string {
     steps.filter(({ dryRun }) => dryRun !== 'accepted'),
     ({ dryRun, blocker }) => `${dryRun === 'waits'} ${blocker?.id}`,
   );
-  if (others.size === 0)
-    return `The server accepts ${accepted === 1 ? 'the change' : `all ${counted(accepted, 'change')}`}.`;
+  const all = ['the change', 'both changes'][accepted - 1] ?? `all ${counted(accepted, 'change')}`;
+  if (others.size === 0) return `The server accepts ${all}.`;
   const remarks = Array.from(others.values(), (group) => {
     const { dryRun, reason, blocker } = group[0];
     const names = listed(unique(group.map(({ change }) => describe(change.target))), 2);
@@ -169,9 +169,9 @@ export function renderResults(report: FixReport, invocation: Invocation, screen:
 function resultLines({ proposal, outcome, detail, notes, writes }: FixResult, screen: Screen): string[] {
   const [word, tint] = OUTCOMES[outcome];
   const planned = unique(proposal.steps.flatMap(({ change }) => (change.type === 'wake' ? [] : refKey(change.target))));
-  const showsLasting = outcome === 'reverted' || notes.length > 0;
+  const showsLasting = outcome === 'reverted' || (outcome === 'fixed' && revertersOf(proposal).length > 0);
   return [
-    ...hanging(screen, '', `${word}: ${proposal.finding.summary} (${proposal.finding.id})`, tint),
+    ...hanging(screen, '', `${word}: ${proposal.finding.id}, "${proposal.finding.summary}"`, tint),
     ...[`${detail} ${tallyOf(writes, planned.length)}`, ...notes].flatMap((text) => hanging(screen, '  ', text)),
     ...labelled(screen, 'Lasting', showsLasting ? proposal.fix.lasting : undefined),
   ];
@@ -188,7 +188,7 @@ export function tallyOf(writes: Written[], planned: number): string {
   if (applied.length === 0) return doubt || 'Nothing was written.';
   const share =
     applied.length < planned ? `${applied.length} of ${counted(planned, 'object')}` : counted(planned, 'object');
-  return `Changed ${share}. ${capitalized(doubt)}`.trim();
+  return `Changed ${share}. ${doubt}`.trim();
 }
 
 function journalLines({ journal, results }: FixReport, invocation: Invocation, screen: Screen): string[] {
@@ -204,9 +204,10 @@ function leftLines(left: Left[], invocation: Invocation, screen: Screen): string
   if (left.length === 0) return [];
   const shown = screen.wide ? left : left.slice(0, MOST.left);
   const lines = shown.flatMap(({ finding, fix }) => {
+    const why = fix.safety === 'safe' ? 'does more than remove finalizers' : `is ${fix.safety}`;
     const args = fix.safety === 'manual' ? ['--check', finding.id] : ['fix', finding.id];
     return [
-      ...hanging(screen, '  - ', `${finding.summary} (its fix is ${fix.safety})`),
+      ...hanging(screen, '  - ', `${finding.summary} (its fix ${why})`),
       `      ${paint(screen, 'cyan', doctorCommand(args, invocation))}`,
     ];
   });

@@ -1,7 +1,7 @@
 // The preview of an undo, its result, and the list for a handover.
 import type { Source } from '../model/cluster.ts';
 import { groupBy } from '../model/collections.ts';
-import { describe } from '../model/ref.ts';
+import { qualifiedName } from '../model/ref.ts';
 import type { EntryNote, Handover, Restoration, UndoOutcome, UndoReport } from '../model/repair.ts';
 import { counted, listed } from '../model/wording.ts';
 import { diffLines } from './diff.ts';
@@ -37,10 +37,13 @@ function stateLines(objects: Restoration[], { file }: EntryNote, screen: Screen)
   const lines = [...groups.values()].flatMap((group) => {
     const { state, reason } = group[0];
     const [label, words, tint] = STATES[state];
-    const names = listed(
-      group.map(({ target }) => describe(target)),
-      most,
-    );
+    const names = Array.from(
+      groupBy(group, ({ target }) => target.kind),
+      ([kind, alike]) => {
+        const list = listed(alike.map(({ target }) => qualifiedName(target)).sort(), most);
+        return alike.length === 1 ? `${kind} ${list}` : `${counted(alike.length, kind)} (${list})`;
+      },
+    ).join(', ');
     return labelled(
       screen,
       label,
@@ -50,7 +53,9 @@ function stateLines(objects: Restoration[], { file }: EntryNote, screen: Screen)
   });
   const saved = objects
     .filter(({ state }) => state === 'changed' || state === 'permanent')
-    .map(({ line }) => String(line));
+    .map(({ line }) => line)
+    .sort((a, b) => a - b)
+    .map(String);
   const where = `As it was: "prior" in ${saved.length === 1 ? 'line' : 'lines'} ${listed(saved, most)} of ${file}`;
   return [...lines, ...labelled(screen, 'Copy', saved.length > 0 ? where : undefined)];
 }
