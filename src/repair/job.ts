@@ -1,7 +1,8 @@
 import { groupBy } from '../model/collections.ts';
 import type { Change } from '../model/fix.ts';
-import { refKey } from '../model/ref.ts';
+import { describe, refKey } from '../model/ref.ts';
 import type { FixOutcome, FixResult, Proposal, Step, Written } from '../model/repair.ts';
+import { listed } from '../model/wording.ts';
 import type { Attempt, Order } from './writer.ts';
 
 export function writtenOf({ change, state }: Attempt): Written {
@@ -43,12 +44,13 @@ export class Job {
 
   result(): FixResult {
     const { outcome, detail } = this.ending ?? { outcome: 'stopped', detail: 'Interrupted.' };
-    return {
-      proposal: this.proposal,
-      outcome,
-      detail,
-      notes: [...this.notes.values()],
-      writes: this.attempts.map(writtenOf),
-    };
+    const tried = new Set(this.attempts.map(({ change }) => change));
+    const asleep = this.proposal.fix.changes.filter((change) => change.type === 'wake' && !tried.has(change));
+    const notes = [...this.notes.values()];
+    if (this.made.length > 0 && asleep.length > 0) {
+      const names = listed(asleep.map(({ target }) => describe(target)));
+      notes.push(`Not woken: ${names}. A controller may take 17 minutes to try again, unless you set any annotation.`);
+    }
+    return { proposal: this.proposal, outcome, detail, notes, writes: this.attempts.map(writtenOf) };
   }
 }

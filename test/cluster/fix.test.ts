@@ -243,7 +243,8 @@ describe('a fix and its undo', () => {
   test('a deadlock ends with the server running, even if its owner then restores the webhook', async () => {
     await cluster.addNamespace('policy');
     const backend = await cluster.backend('policy', 'server');
-    const hook = build.webhook('pods.example.com', { clientConfig: backend.clientConfig() });
+    const rules = [build.rule('CREATE', 'pods'), build.rule('UPDATE', 'deployments', { apiGroups: ['apps'] })];
+    const hook = build.webhook('pods.example.com', { clientConfig: backend.clientConfig(), rules });
     const configuration = await cluster.api.create(build.validatingWebhooks('policy', [hook]));
     await cluster.inForce(backend, build.pod('shop', 'probe'));
     await backend.killPods();
@@ -261,6 +262,7 @@ describe('a fix and its undo', () => {
     });
     const { code, json } = await cluster.doctorJson(['fix', id, '--yes', '--allow-risky', ...repairs.gateway.flags]);
     expect(json.fixes).toMatchObject([{ outcome: 'fixed', notes: [expect.stringContaining('taken back')] }]);
+    expect(json.fixes[0].changes).toMatchObject([{ dryRun: 'accepted' }, { type: 'wake', dryRun: 'waits' }]);
     expect(code).toBe(0);
   });
 });

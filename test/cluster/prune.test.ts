@@ -157,11 +157,16 @@ describe('pruning', () => {
     if (signal === 'SIGINT')
       expect([result.code, said(result)]).toEqual([1, expect.stringContaining('Changed 16 of 20')]);
 
-    const undo = await cluster.doctor(['undo', '--yes']);
-    expect([undo.code, writesOf(undo).length]).toEqual([0, changed]);
-    expect(await finalizers()).toEqual(Array(20).fill(HELD));
-    expect((await prune()).code).toBe(0);
+    const { json } = await cluster.doctorJson(['undo', '--list']);
+    expect(json.entries[0].objects.filter(({ state }) => state === 'in-place')).toHaveLength(changed);
+    const second = await prune();
+    expect([second.code, writesOf(second).length]).toEqual([0, 20 - changed]);
     expect(await finalizers()).toEqual(Array(20).fill(KEPT));
+    for (const restored of [20 - changed, changed]) {
+      const undo = await cluster.doctor(['undo', '--yes']);
+      expect([undo.code, writesOf(undo).length]).toEqual([0, restored]);
+    }
+    expect(await finalizers()).toEqual(Array(20).fill(HELD));
   });
 
   test('two runs at once make each change once, and each keeps a true journal', async () => {
