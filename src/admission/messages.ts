@@ -127,7 +127,9 @@ const READERS: [RegExp, (groups: string[], text: string) => Failure][] = [
     words("(?:unable to retrieve the complete list of server APIs:|couldn't get resource list for)(.*)"),
     ([tail = '']) => ({
       type: 'api-down',
-      groups: unique(Array.from(tail.matchAll(/([a-z0-9.-]+)\/v\w+:/g), ([, group = '']) => group)),
+      groups: unique(
+        Array.from(tail.replaceAll('\n', '').matchAll(/([a-z0-9.-]+)\/v\w+:/g), ([, group = '']) => group),
+      ),
     }),
   ],
   [

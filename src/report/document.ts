@@ -79,7 +79,8 @@ export function reportDocument(report: Report, invocation: Invocation): object {
 
 export function serialize(document: object, format: 'json' | 'yaml'): string {
   const json = JSON.stringify(document, null, 2);
-  if (format === 'yaml') return dump(JSON.parse(json), { lineWidth: -1 });
-  // JSON leaves DEL, the C1 controls and the bidirectional marks as they are.
-  return `${json.replace(/[\u007f-\uffff]+/g, escapeUnprintable)}\n`;
+  // Neither format escapes every control and bidirectional mark, but both take the escapes within double quotes.
+  const inert = (text: string): string => text.replace(/[\u007f-\uffff]+/g, escapeUnprintable);
+  if (format === 'json') return `${inert(json)}\n`;
+  return inert(dump(JSON.parse(json), { lineWidth: -1, quoteStyle: 'double', forceQuotes: inert(json) !== json }));
 }

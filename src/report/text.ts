@@ -8,7 +8,7 @@ import { hanging, paint, type Screen, type Tint, table } from './layout.ts';
 import { byline, gaps, headline, safetyOf, tally, victims } from './phrases.ts';
 
 // What still fits a few screens. `-o wide` lifts them all.
-const MOST = { rows: 15, detailed: 6, brief: 12, links: 8, names: 3, gaps: 6, commandLength: 400 };
+const MOST = { rows: 15, detailed: 6, alwaysDetailed: 2, brief: 12, links: 8, names: 3, gaps: 6, commandLength: 400 };
 
 const TINTS: Record<Severity, Tint> = { critical: 'red', warning: 'yellow', info: 'cyan' };
 
@@ -16,7 +16,10 @@ const UNDER_LABEL = ' '.repeat(11);
 
 export function renderText(report: Report, invocation: Invocation, screen: Screen): string {
   const listedFindings = report.findings.filter(({ severity }) => screen.wide || report.answer || severity !== 'info');
-  const detailed = screen.wide ? listedFindings : listedFindings.slice(0, MOST.detailed);
+  // During an incident, what might break later gets one line each.
+  const critical = listedFindings.filter(({ severity }) => severity === 'critical');
+  const pressing = critical.length > 0 && listedFindings.length > MOST.alwaysDetailed ? critical : listedFindings;
+  const detailed = screen.wide ? listedFindings : pressing.slice(0, MOST.detailed);
   const blocks = [
     hanging(screen, '', headline(report.source, report.overview), 'bold'),
     answerLines(report, screen),
@@ -122,10 +125,7 @@ function closingLines(report: Report, invocation: Invocation, screen: Screen): s
       'plain kubectl commands',
   ].filter(Boolean);
   const advice = !screen.wide && hidden.length > 0 ? ` -o wide adds ${hidden.join(' and ')}.` : '';
-  const reasons = gaps(
-    report.skipped.filter(({ required }) => required || screen.wide),
-    screen.wide ? Infinity : 2,
-  );
+  const reasons = gaps(report.skipped, screen.wide ? Infinity : 2);
   const shown = screen.wide ? reasons : reasons.slice(0, MOST.gaps);
   return [
     ...hanging(screen, '', `${tally(report)}${advice}`),

@@ -81,8 +81,9 @@ export function readPaste(pasted: string): Paste {
     const failure = parseFailure(text);
     return failure ? [{ text, failure }] : [];
   });
-  // A line break within the words that tell the fault leaves only the vaguest reading.
-  const isVague = ({ failure }: Paste): boolean => 'fault' in failure && failure.fault === 'unreachable';
+  // A line break within the telling words leaves only a vaguer reading.
+  const isVague = ({ failure }: Paste): boolean =>
+    failure.type === 'condition-failed' || ('fault' in failure && failure.fault === 'unreachable');
   const reading = readings.find((each) => !isVague(each)) ?? readings[0];
   if (reading) return reading;
   const hint = NOT_POLICY.find(([pattern]) => pattern.test(pasted))?.[1];

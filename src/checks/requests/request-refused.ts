@@ -21,9 +21,9 @@ export const requestRefused: Check = {
         summary: `${capitalized(culprit)} ${broken ? 'fails, and refuses the request' : 'refused the request'}`,
         cause: broken
           ? 'It cannot be evaluated for this request, and it fails closed.'
-          : 'Nothing is broken: the policy is doing its job.',
+          : 'The object does not meet it. It was reached, and it answered.',
         subject,
-        evidence,
+        evidence: evidence.map((link) => ({ ...link, note: capitalized(link.note) })),
         affected: [],
         reaches: () => true,
         fixes,
