@@ -1,0 +1,152 @@
+import { describe, expect, it } from 'vitest';
+import { webhookBackendMissing } from '../../../../src/checks/webhooks/backend-missing.ts';
+import { ENDPOINT_SLICE, SERVICE } from '../../../../src/model/kinds.ts';
+import { runAll, runCheck } from '../../../support/diagnose.ts';
+import * as build from '../../../support/objects.ts';
+import { afterFix, GROUND, gate, noEndpoints, refusedWith, served } from '../../../support/served.ts';
+
+const check = (objects, staging) => runCheck(webhookBackendMissing, [...GROUND, ...objects], staging);
+const GATE = gate('guard', 'guard');
+const replacing = (objects, replacement) => [...objects.filter(({ kind }) => kind !== replacement.kind), replacement];
+const chain = ({ evidence }) => evidence.map(({ note }) => note).join('\n');
+
+describe('a served webhook', () => {
+  const healthy = served('guard', 'guard');
+  const withSpec = (spec) => ({
+    ...build.service('guard', 'guard'),
+    spec: { ports: [{ name: 'https', port: 443 }], ...spec },
+  });
+  const pods = ['ready', 'ready', 'crashing'].map((state, index) =>
+    build.pod('guard', `guard-${index}`, { state, node: 'node-a', labels: { app: 'guard' } }),
+  );
+
+  it.each([
+    ['with a ready pod', [...healthy, GATE]],
+    ['by URL', [gate('guard', 'guard', { clientConfig: { url: 'https://policy.example.com/validate' } })]],
+    ['behind an ExternalName', [withSpec({ type: 'ExternalName', externalName: 'policy.example.com' }), GATE]],
+    ['with endpoints and no selector', [withSpec({}), build.endpointSlice('guard', 'guard', pods), GATE]],
+    [
+      'on a port that its pods do not declare',
+      [...replacing(healthy, build.service('guard', 'guard', { targetPort: 8443 })), GATE],
+    ],
+    [
+      'with one unready replica of three',
+      [...replacing(healthy, build.endpointSlice('guard', 'guard', pods)), ...pods, GATE],
+    ],
+  ])('%s raises no alarm', async (_, objects) => {
+    expect((await runAll([...GROUND, ...objects])).alarms).toEqual([]);
+  });
+
+  it.each([SERVICE, ENDPOINT_SLICE])('is not called down because $kind is forbidden', async (kind) => {
+    const { findings, skipped } = await check([...healthy, GATE], { forbidden: [kind] });
+    expect(findings).toEqual([]);
+    expect(skipped).toMatchObject([{ required: true }]);
+  });
+});
+
+describe('a dead backend', () => {
+  it.each([
+    ['crashing', /CrashLoopBackOff/],
+    ['oom-killed', /OOMKilled/],
+    ['unschedulable', /has no node/],
+  ])('is followed to its %s pod, and its webhook is left alone', async (state, reason) => {
+    const [finding] = (await check([...served('guard', 'guard', { state }), GATE])).findings;
+    expect(finding.severity).toBe('critical');
+    expect(chain(finding)).toMatch(reason);
+    expect(finding.fixes.map(({ safety }) => safety)).toEqual(['manual']);
+  });
+
+  it('is followed to its lost node', async () => {
+    const objects = [
+      build.node('node-a', { ready: false }),
+      build.namespace('shop'),
+      ...served('guard', 'guard', { state: 'not-ready' }),
+      GATE,
+    ];
+    expect(chain((await runCheck(webhookBackendMissing, objects)).findings[0])).toMatch(
+      /node node-a\nwhich is not ready/,
+    );
+  });
+
+  it('is a warning when it fails open, and a hint when it matches nothing on purpose', async () => {
+    const never = { objectSelector: { matchLabels: { 'istio.io/deactivated': 'never-match' } } };
+    expect((await check([gate('guard', 'guard', { failurePolicy: 'Ignore' })])).findings).toMatchObject([
+      { severity: 'warning' },
+    ]);
+    expect((await check([gate('guard', 'guard', never)])).findings).toMatchObject([{ severity: 'info' }]);
+  });
+
+  it('is a leftover when its Service remains and its workload is gone', async () => {
+    const objects = [build.namespace('guard'), build.service('guard', 'guard'), GATE];
+    const [{ summary, fixes }] = (await check(objects)).findings;
+    expect(summary).toContain('outlived its server');
+    expect(fixes[0]).toMatchObject({ safety: 'risky', changes: [{ type: 'delete' }] });
+  });
+
+  it('loses only its own entry in a configuration that has a live one too', async () => {
+    const mixed = build.validatingWebhooks('mixed', [...GATE.webhooks, ...gate('gone', 'gone').webhooks]);
+    const objects = [...served('guard', 'guard'), mixed];
+    const [{ fixes }] = (await check(objects)).findings;
+    expect(afterFix([mixed], fixes[0])[0].webhooks.map(({ rules }) => rules.length)).toEqual([1, 0]);
+  });
+
+  it.each([
+    [
+      'is scaled to zero',
+      served('guard', 'guard', { state: 'none', workload: build.deployment('guard', 'guard', { replicas: 0 }) }),
+      ['spec', 'replicas'],
+      1,
+    ],
+    [
+      'has another port',
+      served('guard', 'guard', { service: { port: 8443 } }),
+      ['webhooks', 0, 'clientConfig', 'service', 'port'],
+      8443,
+    ],
+    [
+      'names a port that its pods lack',
+      served('guard', 'guard', { service: { targetPort: 'hook' } }).slice(0, -1),
+      ['spec', 'ports', 0, 'targetPort'],
+      9443,
+    ],
+  ])('that %s gets a one-field fix', async (_, objects, path, after) => {
+    const [{ fixes }] = (await check([...objects, GATE])).findings;
+    expect(fixes[0].changes).toMatchObject([{ edits: [{ path, after }] }]);
+  });
+
+  it('is told from an uninstall when the selector has a slip', async () => {
+    const objects = served('guard', 'guard', { service: { selector: { app: 'gaurd' } } }).slice(0, -1);
+    const [finding] = (await check([...objects, GATE])).findings;
+    expect(chain(finding)).toMatch(/app=gaurd[\s\S]*app=guard/);
+    expect(finding.fixes[0].safety).toBe('manual');
+  });
+
+  it('says when it also locks its own settings', async () => {
+    const locked = gate('guard', 'guard', { rules: [build.rule('UPDATE', 'configmaps')], namespaceSelector: {} });
+    expect((await check([...served('guard', 'guard', { state: 'crashing' }), locked])).findings[0].cause).toContain(
+      'ConfigMaps of its own namespace',
+    );
+  });
+
+  it('behind ten webhooks and forty workloads is one finding', async () => {
+    const gates = Array.from({ length: 10 }, (_, index) =>
+      gate('gone', `gate-${index}`, { clientConfig: GATE.webhooks[0].clientConfig }),
+    );
+    const victims = Array.from({ length: 40 }, (_, index) =>
+      build.merged(
+        build.deployment('shop', `app-${index}`),
+        refusedWith(noEndpoints(`gate-${index % 10}.example.com`)),
+      ),
+    );
+    const { alarms } = await runAll([...GROUND, ...gates, ...victims]);
+    expect(alarms).toMatchObject([{ check: 'webhook-backend-missing' }]);
+    expect(alarms[0].affected.filter(({ kind }) => kind === 'Deployment')).toHaveLength(40);
+    expect(alarms[0].fixes[0].changes.filter(({ type }) => type === 'wake')).toHaveLength(40);
+  });
+
+  it('is a symptom when another dead webhook refuses its pods', async () => {
+    const blocked = served('guard', 'guard', { state: 'none', refusal: noEndpoints('gone.example.com') });
+    const { alarms } = await runAll([...GROUND, ...blocked, GATE, gate('gone', 'gone')]);
+    expect(alarms).toMatchObject([{ subject: { name: 'gone' } }]);
+  });
+});

@@ -1,0 +1,152 @@
+import { describe, expect, it } from 'vitest';
+import { webhookDeadlock } from '../../../../src/checks/webhooks/deadlock/check.ts';
+import { DEPLOYMENT } from '../../../../src/model/kinds.ts';
+import { runAll, runCheck } from '../../../support/diagnose.ts';
+import * as build from '../../../support/objects.ts';
+import { afterFix, GROUND, gate, noEndpoints, served } from '../../../support/served.ts';
+
+const OPEN = { namespaceSelector: build.notInNamespaces('kube-system') };
+const down = (name, options = {}) =>
+  served(name, name, { state: 'none', refusal: noEndpoints(`${name}.example.com`), ...options });
+const deadlocks = async (objects) => (await runCheck(webhookDeadlock, [...GROUND, ...objects])).findings;
+const condition = (expression) => ({ ...OPEN, matchConditions: [{ name: 'c', expression }] });
+
+describe('no deadlock', () => {
+  it.each([
+    ['its namespace is exempt', {}],
+    ['it fails open', { ...OPEN, failurePolicy: 'Ignore' }],
+    [
+      'it gates only its own custom resources',
+      { ...OPEN, rules: [build.rule('CREATE', 'widgets', { apiGroups: ['example.com'] })] },
+    ],
+    ['its opt-in selector misses its own pods', { ...OPEN, objectSelector: { matchLabels: { inject: 'yes' } } }],
+    ['its rule has another scope', { ...OPEN, rules: [build.rule('CREATE', '*', { scope: 'Cluster' })] }],
+    ['it gates only updates', { ...OPEN, rules: [build.rule('UPDATE', 'pods')] }],
+    ['a condition exempts its namespace', condition('request.namespace != "guard"')],
+    [
+      'a condition exempts controllers',
+      condition('!request.userInfo.username.startsWith("system:serviceaccount:kube-system:")'),
+    ],
+  ])('when %s', async (_, fields) => {
+    expect(await deadlocks([...served('guard', 'guard'), gate('guard', 'guard', fields)])).toEqual([]);
+  });
+
+  it("when one server gates another's pods, and not the other way round", async () => {
+    const objects = [
+      ...served('a', 'a'),
+      ...served('b', 'b'),
+      gate('a', 'a'),
+      gate('b', 'b', { namespaceSelector: build.notInNamespaces('a', 'b') }),
+    ];
+    expect(await deadlocks(objects)).toEqual([]);
+  });
+
+  it('says that it cannot judge a condition that needs the authorizer', async () => {
+    const needy = gate('guard', 'guard', condition('authorizer.path("/x").check("get").allowed()'));
+    const { findings, skipped } = await runCheck(webhookDeadlock, [...GROUND, ...served('guard', 'guard'), needy]);
+    expect(findings).toEqual([]);
+    expect(skipped).toMatchObject([{ reason: expect.stringContaining('guard.example.com'), required: false }]);
+  });
+
+  it('says that it could not check when workloads are forbidden', async () => {
+    const objects = [...GROUND, ...served('guard', 'guard'), gate('guard', 'guard', OPEN)];
+    const { findings, skipped } = await runCheck(webhookDeadlock, objects, { forbidden: [DEPLOYMENT] });
+    expect(findings).toEqual([]);
+    expect(skipped).toMatchObject([{ required: true }]);
+  });
+});
+
+describe('a deadlock', () => {
+  it('is a warning while the server is up, and critical under the same id once it is down', async () => {
+    const [latent] = await deadlocks([...served('guard', 'guard'), gate('guard', 'guard', OPEN)]);
+    const [active] = await deadlocks([...down('guard'), gate('guard', 'guard', OPEN)]);
+    expect(latent).toMatchObject({ severity: 'warning' });
+    expect(active).toMatchObject({ severity: 'critical', confidence: 'confirmed', id: latent.id });
+    expect(active.fixes[0].changes.at(-1)).toMatchObject({
+      type: 'wake',
+      target: { kind: 'Deployment', name: 'guard' },
+    });
+  });
+
+  it.each([build.statefulSet, build.daemonSet, build.replicaSet])('is found through %o', async (workloadOf) => {
+    const workload = workloadOf('guard', 'guard');
+    const found = await deadlocks([
+      ...served('guard', 'guard', { workload, state: 'none' }),
+      gate('guard', 'guard', OPEN),
+    ]);
+    expect(found).toMatchObject([{ severity: 'critical', subject: { kind: workload.kind } }]);
+  });
+
+  it('is found when the webhook gates only the binding of a pod', async () => {
+    const binder = gate('guard', 'guard', { ...OPEN, rules: [build.rule('CREATE', 'pods/binding')] });
+    expect(await deadlocks([...served('guard', 'guard', { state: 'unschedulable' }), binder])).toMatchObject([
+      { severity: 'critical' },
+    ]);
+  });
+
+  it('is only latent while the server crash-loops, as its pods exist', async () => {
+    const { alarms } = await runAll([
+      ...GROUND,
+      ...served('guard', 'guard', { state: 'crashing' }),
+      gate('guard', 'guard', OPEN),
+    ]);
+    expect(alarms.map(({ check, severity }) => `${severity} ${check}`)).toEqual([
+      'critical webhook-backend-missing',
+      'warning webhook-deadlock',
+    ]);
+  });
+
+  it('through three servers is one finding, broken in one place', async () => {
+    const only = (name) => ({ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } } });
+    const stuck = (name, by) => down(name, { refusal: noEndpoints(`${by}.example.com`) });
+    const objects = [
+      ...stuck('a', 'c'),
+      ...stuck('b', 'a'),
+      ...stuck('c', 'b'),
+      gate('a', 'a', only('b')),
+      gate('b', 'b', only('c')),
+      gate('c', 'c', only('a')),
+    ];
+    const { alarms } = await runAll([...GROUND, ...objects]);
+    expect(alarms).toMatchObject([{ check: 'webhook-deadlock', severity: 'critical' }]);
+    for (const name of ['a', 'b', 'c']) expect(alarms[0].cause).toContain(`${name}.example.com`);
+    for (const fix of alarms[0].fixes) {
+      expect(fix.changes.filter(({ type }) => type === 'patch')).toHaveLength(1);
+      expect(await deadlocks(afterFix(objects, fix))).toEqual([]);
+    }
+  });
+
+  it('in a namespace that others share is broken for its own pods alone', async () => {
+    const [{ fixes }] = await deadlocks([
+      ...down('guard'),
+      build.deployment('guard', 'bystander'),
+      gate('guard', 'guard', OPEN),
+    ]);
+    expect(fixes[0].changes[0].edits[0].path).toEqual(['webhooks', 0, 'matchConditions']);
+  });
+
+  it('scales a server that was scaled to zero back up', async () => {
+    const workload = build.deployment('guard', 'guard', { replicas: 0 });
+    const [{ fixes }] = await deadlocks([
+      ...served('guard', 'guard', { workload, state: 'none' }),
+      gate('guard', 'guard', OPEN),
+    ]);
+    expect(fixes[0].changes[1].edits).toEqual([{ path: ['spec', 'replicas'], before: 0, after: 1 }]);
+  });
+
+  it('runs through the network plugin, unless the server is on the host network', async () => {
+    const network = [
+      build.namespace('calico'),
+      build.daemonSet('calico', 'calico-node', { spec: { hostNetwork: true } }),
+    ];
+    const objects = [...network, ...served('guard', 'guard'), gate('guard', 'guard')];
+    const [found] = await deadlocks(objects);
+    expect(found.evidence.map(({ note }) => note).join('\n')).toMatch(/pod network[\s\S]*calico-node/);
+    expect(await deadlocks(afterFix(objects, found.fixes[0]))).toEqual([]);
+
+    const workload = build.deployment('guard', 'guard', { spec: { hostNetwork: true } });
+    expect(await deadlocks([...network, ...served('guard', 'guard', { workload }), gate('guard', 'guard')])).toEqual(
+      [],
+    );
+  });
+});

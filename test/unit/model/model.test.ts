@@ -1,0 +1,54 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { operationsOf, removalOf } from '../../../src/model/fix.ts';
+import { managersOf } from '../../../src/model/ownership.ts';
+import { parseDuration } from '../../../src/model/time.ts';
+import { wildcardMatch } from '../../../src/model/wildcard.ts';
+import * as build from '../../support/objects.ts';
+
+it('matches wildcards as the equivalent regular expression does', () => {
+  const over = (...letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 7 });
+  const agrees = (pattern, text) =>
+    wildcardMatch(pattern, text) === new RegExp(`^${pattern.replaceAll('?', '.').replaceAll('*', '.*')}$`).test(text);
+  fc.assert(fc.property(over('a', 'b', '*', '?'), over('a', 'b', '*'), agrees), { seed: 1, numRuns: 3000 });
+});
+
+it.each([
+  ['90s', 90_000],
+  ['1h30m', 5_400_000],
+  ['0', 0],
+  ['500ms', 500],
+  ['5', undefined],
+  ['-1s', undefined],
+])('reads the duration %s', (text, milliseconds) => {
+  expect(parseDuration(text)).toBe(milliseconds);
+});
+
+it('removes finalizers one by one from the end, testing each and the uid', () => {
+  const object = build.configMap('shop', 'held', {}, { uid: 'u', finalizers: ['a', 'b', 'c'] });
+  expect(
+    operationsOf(removalOf(object, ['a', 'c'])).map(({ op, path, value }) => [op, path, value].join(' ').trim()),
+  ).toEqual([
+    'test /metadata/uid u',
+    'test /metadata/finalizers/2 c',
+    'remove /metadata/finalizers/2',
+    'test /metadata/finalizers/0 a',
+    'remove /metadata/finalizers/0',
+  ]);
+});
+
+it.each([
+  [{}, []],
+  [
+    { annotations: { 'meta.helm.sh/release-name': 'pol', 'argocd.argoproj.io/tracking-id': 'app:x/y:z' } },
+    ['Argo CD application app', 'Helm release pol'],
+  ],
+  [
+    { labels: { 'kustomize.toolkit.fluxcd.io/name': 'infra', 'kustomize.toolkit.fluxcd.io/namespace': 'flux' } },
+    ['Flux Kustomization flux/infra'],
+  ],
+  [{ managedFields: [{ manager: 'helm-controller' }] }, ['Flux']],
+  [build.ownedBy(build.deployment('shop', 'cart')), ['the controller of Deployment cart']],
+])('tells who will take an edit back: %j', (meta, names) => {
+  expect(managersOf(build.configMap('shop', 'c', {}, meta)).map(({ name }) => name)).toEqual(names);
+});
