@@ -2,8 +2,26 @@ import { beforeAll, expect, test } from 'vitest';
 import { useCluster } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import * as build from '../support/objects.ts';
-import { agentDaemonSet, boundPod, controller, ENFORCER_NAMESPACE, failedOn, OLD_GROUP, readyOn, UNREACHABLE, workloadPolicy } from '../support/runtime-enforcer.ts';
-import { nodeStatus, profile, SPO_GROUP, SPO_NAMESPACE, seccompContext, spod, spodDaemonSet } from '../support/security-profiles.ts';
+import {
+  agentDaemonSet,
+  boundPod,
+  controller,
+  ENFORCER_NAMESPACE,
+  failedOn,
+  OLD_GROUP,
+  readyOn,
+  UNREACHABLE,
+  workloadPolicy,
+} from '../support/runtime-enforcer.ts';
+import {
+  nodeStatus,
+  profile,
+  SPO_GROUP,
+  SPO_NAMESPACE,
+  seccompContext,
+  spod,
+  spodDaemonSet,
+} from '../support/security-profiles.ts';
 
 const NODES = ['node-a', 'node-b'];
 const cluster = useCluster({ nodes: NODES });
@@ -51,7 +69,9 @@ test('a healthy install is quiet, and costs no list of all pods', async () => {
 
 test('the printed commands free a profile from departed nodes, and take nothing else', async () => {
   const retired = profile('SeccompProfile', 'retired', ['spot-1', 'spot-2']);
-  const current = profile('SeccompProfile', 'current', ['spot-1', 'node-a', 'spot-2'], { finalizers: ['example.com/backup'] });
+  const current = profile('SeccompProfile', 'current', ['spot-1', 'node-a', 'spot-2'], {
+    finalizers: ['example.com/backup'],
+  });
   await cluster.create(retired, current);
   await cluster.api.remove(retired);
   const { alarms } = await report('finalizers', 'finalizer-node-gone', 'finalizer-node-gone');
@@ -75,9 +95,12 @@ test('deleting a namespace strands its SELinux profile, and the fix frees both',
 test('a pod that asks for a misspelt profile is replaced by one that does not', async () => {
   const deployment = build.deployment('shop', 'web', { spec: seccompContext('localhost/probe.json') });
   const [pod] = await cluster.run(deployment);
-  const message = 'cannot load seccomp profile "/var/lib/kubelet/seccomp/localhost/probe.json": no such file or directory';
+  const message =
+    'cannot load seccomp profile "/var/lib/kubelet/seccomp/localhost/probe.json": no such file or directory';
   const [status] = build.podStatus(pod.spec, 'not-ready').containerStatuses;
-  const containerStatuses = [{ ...status, started: false, state: { waiting: { reason: 'CreateContainerError', message } } }];
+  const containerStatuses = [
+    { ...status, started: false, state: { waiting: { reason: 'CreateContainerError', message } } },
+  ];
   await cluster.api.patchStatus(pod, { phase: 'Pending', containerStatuses });
   const { alarms } = await report('status', 'pod-profile-missing');
   await applyFirstFix(alarms[0]);

@@ -18,13 +18,19 @@ export function agentPod(node: string, state: build.PodState = 'ready', meta: bu
 }
 
 export function controller(readyReplicas = 1, spec?: Partial<build.PodSpec>) {
-  const deployment = build.deployment(ENFORCER_NAMESPACE, 'guard-controller-manager', { labels: labelsOf('controller'), spec });
+  const deployment = build.deployment(ENFORCER_NAMESPACE, 'guard-controller-manager', {
+    labels: labelsOf('controller'),
+    spec,
+  });
   return { ...deployment, status: { replicas: 1, readyReplicas } };
 }
 
 /** An agent on each node. Those in `lost` are not ready, and their agents still look so. */
 export function enforcerOn(nodes: string[], lost: string[] = []) {
-  const perNode = [...nodes, ...lost].flatMap((name) => [build.node(name, { ready: !lost.includes(name) }), agentPod(name)]);
+  const perNode = [...nodes, ...lost].flatMap((name) => [
+    build.node(name, { ready: !lost.includes(name) }),
+    agentPod(name),
+  ]);
   return [agentDaemonSet(), controller(), ...perNode];
 }
 
@@ -51,6 +57,10 @@ export function readyOn(totalNodes: number) {
 
 export const UNREACHABLE = { code: 'Missing', message: 'failed to get policies status' };
 
-export function failedOn(totalNodes: number, nodesWithIssues: object, failedNodes = Object.keys(nodesWithIssues).length) {
+export function failedOn(
+  totalNodes: number,
+  nodesWithIssues: object,
+  failedNodes = Object.keys(nodesWithIssues).length,
+) {
   return { phase: 'Failed', totalNodes, failedNodes, successfulNodes: totalNodes - failedNodes, nodesWithIssues };
 }

@@ -50,8 +50,13 @@ export function profile(kind: string, name: string, nodes: string[], options: Pr
 export function nodeStatus(owner: KubeObject, node: string, state = 'Installed', shape = 'flat') {
   const { name, namespace } = owner.metadata;
   const labels = { 'spo.x-k8s.io/profile-kind': owner.kind, 'spo.x-k8s.io/profile-state': state };
-  const body = shape === 'flat' ? { nodeName: node, status: state } : { spec: { nodeName: node }, status: { status: state } };
-  return spoObject('SecurityProfileNodeStatus', { namespace, name: `${name}-${node}`, labels, ...build.ownedBy(owner) }, body);
+  const body =
+    shape === 'flat' ? { nodeName: node, status: state } : { spec: { nodeName: node }, status: { status: state } };
+  return spoObject(
+    'SecurityProfileNodeStatus',
+    { namespace, name: `${name}-${node}`, labels, ...build.ownedBy(owner) },
+    body,
+  );
 }
 
 export function seccompContext(localhostProfile: string) {

@@ -12,11 +12,8 @@ export type Blocked = { pod: Pod; node: string; profile: NodeProfile; message: s
 
 /** As containerd, CRI-O, runc, crun and older kubelets put it. */
 const SIGNS: [NodeProfile['type'], RegExp][] = [
-  [
-    'seccomp',
-    /seccomp.*(no such file|not found|does not exist)|(cannot|unable to) load (local|seccomp) profile.*no such file/i,
-  ],
-  ['AppArmor', /apparmor.*(no such file|not found|not loaded|does not exist|not enabled)/i],
+  ['seccomp', /load (seccomp|local) profile.*no such file/i],
+  ['AppArmor', /apparmor profile not found|enforce apparmor.*not loaded|attr\/(apparmor\/)?exec.*no such file/i],
 ];
 
 export async function blockedPods(context: Context): Promise<Blocked[]> {

@@ -113,7 +113,7 @@ export function removing(
 /** The way out when the daemon of an existing node cannot be brought to finish. */
 export function forcedRemoval(holds: Holds): Fix {
   return {
-    title: `Remove the finalizers of ${counted(nodesOf(holds).length, 'node')} without waiting.`,
+    title: `Stop waiting for ${some('node', nodesOf(holds))}, and remove only those finalizers.`,
     safety: 'risky',
     cost: 'The profile stays installed there for good.',
     ...removing(holds),

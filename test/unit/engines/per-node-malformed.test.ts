@@ -1,22 +1,40 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { diagnose } from '../../../src/diagnosis/diagnose.ts';
 import { runtimeEnforcer } from '../../../src/engines/runtime-enforcer/index.ts';
 import { securityProfiles } from '../../../src/engines/security-profiles/index.ts';
-import { diagnose } from '../../../src/diagnosis/diagnose.ts';
 import { sessionOf } from '../../support/diagnose.ts';
 import * as build from '../../support/objects.ts';
 import { boundPod, enforcerOn, failedOn, UNREACHABLE, workloadPolicy } from '../../support/runtime-enforcer.ts';
 import { nodeStatus, profile, spod, spodPod, spoObject } from '../../support/security-profiles.ts';
 
 const ENGINES = [runtimeEnforcer, securityProfiles];
-const deleting = (finalizer) => ({ namespace: 'shop', name: 'web', deletionTimestamp: build.minutesAgo(30), finalizers: [finalizer] });
-const seccomp = profile('SeccompProfile', 'audit', ['node-a'], { spec: { defaultAction: 'SCMP_ACT_LOG', syscalls: [{ action: 'SCMP_ACT_LOG' }] } });
-const bound = { spec: { image: '*', profileRef: { kind: 'SeccompProfile', name: 'gone' } }, status: { activeWorkloads: ['shop/a'] } };
+const deleting = (finalizer) => ({
+  namespace: 'shop',
+  name: 'web',
+  deletionTimestamp: build.minutesAgo(30),
+  finalizers: [finalizer],
+});
+const seccomp = profile('SeccompProfile', 'audit', ['node-a'], {
+  spec: { defaultAction: 'SCMP_ACT_LOG', syscalls: [{ action: 'SCMP_ACT_LOG' }] },
+});
+const bound = {
+  spec: { image: '*', profileRef: { kind: 'SeccompProfile', name: 'gone' } },
+  status: { activeWorkloads: ['shop/a'] },
+};
 const podSelector = { matchLabels: { app: 'web' }, matchExpressions: [{ key: 'a', operator: 'In', values: ['b'] }] };
 
-const builtIn = [...enforcerOn(['node-a'], ['node-b']), boundPod('cart', 'node-a'), spodPod('node-a'), spodPod('node-b')];
+const builtIn = [
+  ...enforcerOn(['node-a'], ['node-b']),
+  boundPod('cart', 'node-a'),
+  spodPod('node-a'),
+  spodPod('node-b'),
+];
 const custom = [
-  workloadPolicy('cart', { ...failedOn(2, { 'node-a': { code: 'Failed', message: 'full' }, 'node-b': UNREACHABLE }), nodesTransitioning: [{ nodeName: 'node-c' }] }),
+  workloadPolicy('cart', {
+    ...failedOn(2, { 'node-a': { code: 'Failed', message: 'full' }, 'node-b': UNREACHABLE }),
+    nodesTransitioning: [{ nodeName: 'node-c' }],
+  }),
   spod({ selinux: { enable: true } }),
   seccomp,
   nodeStatus(seccomp, 'node-a'),

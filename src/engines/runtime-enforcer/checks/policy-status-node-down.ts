@@ -50,8 +50,7 @@ function draft(
   const intact = failed.filter(({ pods }) => pods?.length && pods.every(({ state }) => state === 'enforced')).length;
   const reports = `${policiesNamed(policies)} ${policies.length === 1 ? 'reports' : 'report'} Failed`;
   const truth = [
-    intact > 0 &&
-      `${intact.toLocaleString('en-US')} of ${policies.length.toLocaleString('en-US')} still ${intact === 1 ? 'works' : 'work'} on every pod`,
+    intact > 0 && `${counted(intact, 'policy')} still ${intact === 1 ? 'covers all its' : 'cover all their'} pods`,
     stranded.length > 0 && `the state of ${some('pod', stranded)} on that node is unknown`,
   ].filter(Boolean);
   return {

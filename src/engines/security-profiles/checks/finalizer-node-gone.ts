@@ -33,11 +33,11 @@ function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
     cause: `Each node's daemon adds a finalizer to a profile and removes its own. A node that has left removes nothing, so ${state === 'stuck' ? 'the deletion waits for ever' : 'a later deletion will hang'}.`,
     evidence: [
       ...heldLinks(holds, context),
-      evidence(holds[0].object, `but the cluster has no node ${listed(nodes)}`, 'metadata.finalizers'),
+      evidence(holds[0].object, `but the cluster has no node named ${listed(nodes)}`, 'metadata.finalizers'),
     ],
     fixes: [
       {
-        title: `Remove the ${counted(total, 'finalizer')} of ${departed}, and no other.`,
+        title: `Remove the ${total === 1 ? 'finalizer' : counted(total, 'finalizer')} of ${departed}, and no other.`,
         safety: 'safe',
         lasting:
           'From v0.8.4 the operator clears most of these itself, but not once a deletion has begun. Where nodes come and go, prune before deleting profiles.',

@@ -5,7 +5,17 @@ import { NODE_STATUS } from '../../../../src/engines/security-profiles/kinds.ts'
 import { NODE, POD } from '../../../../src/model/kinds.ts';
 import { analyse, runAll, runCheck } from '../../../support/diagnose.ts';
 import * as build from '../../../support/objects.ts';
-import { nodeFinalizer, nodeStatus, operatorOn, profile, seccompContext, spod, spodDaemonSet, spodPod, spoObject } from '../../../support/security-profiles.ts';
+import {
+  nodeFinalizer,
+  nodeStatus,
+  operatorOn,
+  profile,
+  seccompContext,
+  spod,
+  spodDaemonSet,
+  spodPod,
+  spoObject,
+} from '../../../support/security-profiles.ts';
 
 const IN_USE = 'in-use-by-active-pods';
 const LONG = 'gke-production-cluster-europe-west4-highmem-pool-1a2b3c4d-';
@@ -13,11 +23,17 @@ const LONG = 'gke-production-cluster-europe-west4-highmem-pool-1a2b3c4d-';
 /** What each finalizer check finds when it runs alone. */
 async function findingsIn(objects, staging = {}) {
   const checks = securityProfiles.checks.filter(({ areas }) => areas.includes('finalizers'));
-  return (await Promise.all(checks.map((check) => runCheck(check, objects, staging)))).flatMap(({ findings }) => findings);
+  return (await Promise.all(checks.map((check) => runCheck(check, objects, staging)))).flatMap(
+    ({ findings }) => findings,
+  );
 }
 
 async function verdictsOf(object, others, staging = {}) {
-  const verdicts = await analyse((context) => securityProfiles.finalizers(context, object), [object, ...others], staging);
+  const verdicts = await analyse(
+    (context) => securityProfiles.finalizers(context, object),
+    [object, ...others],
+    staging,
+  );
   return Object.fromEntries(verdicts.map(({ name, verdict }) => [name, verdict]));
 }
 
@@ -27,7 +43,10 @@ const stuck = (kind, nodes, options = {}) => profile(kind, 'audit', nodes, { del
 describe('finalizer-node-gone', () => {
   test('is quiet when every finalizer has its node, cut names included', async () => {
     const nodes = ['node-1', `${LONG}x7k9`, 'ip-10-0-1-7.eu-west-1.compute.internal'];
-    const objects = [...operatorOn(nodes), profile('SeccompProfile', 'audit', nodes, { finalizers: ['example.com/x-deleted'] })];
+    const objects = [
+      ...operatorOn(nodes),
+      profile('SeccompProfile', 'audit', nodes, { finalizers: ['example.com/x-deleted'] }),
+    ];
     expect(await findingsIn(objects)).toEqual([]);
   });
 
@@ -38,20 +57,31 @@ describe('finalizer-node-gone', () => {
       profile('SeccompProfile', 'shared', ['node-1'], { deleted: 30, finalizers: ['example.com/backup'] }),
       profile('AppArmorProfile', 'current', ['node-1', 'node-10', `${LONG}q2m5`]),
     ]);
-    expect(findings.map(({ check, severity, fixes }) => [check, severity, fixes[0].safety, removed(fixes[0])])).toEqual([
-      ['finalizer-node-gone', 'critical', 'safe', ['retired node-1-deleted node-2-delete', 'shared node-1-deleted']],
-      ['finalizer-node-gone', 'warning', 'safe', ['current node-1-deleted']],
-    ]);
-    expect(findings[0].fixes[0]).toMatchObject({ reversible: false, recovery: [{ until: 'gone', object: { name: 'retired' } }] });
+    expect(findings.map(({ check, severity, fixes }) => [check, severity, fixes[0].safety, removed(fixes[0])])).toEqual(
+      [
+        ['finalizer-node-gone', 'critical', 'safe', ['retired node-1-deleted node-2-delete', 'shared node-1-deleted']],
+        ['finalizer-node-gone', 'warning', 'safe', ['current node-1-deleted']],
+      ],
+    );
+    expect(findings[0].fixes[0]).toMatchObject({
+      reversible: false,
+      recovery: [{ until: 'gone', object: { name: 'retired' } }],
+    });
     expect(findings[0].fixes[0].changes[0].finalizersOfNode('node-1')).toContain('node-1-deleted');
     expect(findings[1].fixes[0]).toMatchObject({ reversible: true, recovery: [] });
     expect(findings.map(({ explains }) => explains.length)).toEqual([2, 0]);
   });
 
   test("never takes an existing node's finalizer", async () => {
-    const names = fc.uniqueArray(fc.tuple(fc.constantFrom('', 'node-', LONG.slice(0, 54), LONG), fc.nat(20)).map((parts) => parts.join('')), { maxLength: 6 });
+    const names = fc.uniqueArray(
+      fc.tuple(fc.constantFrom('', 'node-', LONG.slice(0, 54), LONG), fc.nat(20)).map((parts) => parts.join('')),
+      { maxLength: 6 },
+    );
     const property = fc.asyncProperty(names, names, async (live, departed) => {
-      const objects = [...live.map((name) => build.node(name)), profile('SeccompProfile', 'audit', [...live, ...departed])];
+      const objects = [
+        ...live.map((name) => build.node(name)),
+        profile('SeccompProfile', 'audit', [...live, ...departed]),
+      ];
       const { findings } = await runCheck(securityProfiles.checks[0], objects);
       const orphans = new Set(departed.map(nodeFinalizer).filter((name) => !live.map(nodeFinalizer).includes(name)));
       expect(new Set(findings[0]?.fixes[0].changes[0].remove)).toEqual(orphans);
@@ -101,13 +131,17 @@ describe('profile-node-status-missing', () => {
 
   test('is safe to fix when no pod uses the profile', async () => {
     const findings = await findingsIn([held, ...cluster]);
-    expect(findings).toMatchObject([{ check: 'profile-node-status-missing', severity: 'critical', fixes: [{ safety: 'safe' }] }]);
+    expect(findings).toMatchObject([
+      { check: 'profile-node-status-missing', severity: 'critical', fixes: [{ safety: 'safe' }] },
+    ]);
     expect(removed(findings[0].fixes[0])).toEqual(['audit node-a-deleted node-b-deleted']);
   });
 
   test('is risky when a pod in any namespace uses it, or pods cannot be read', async () => {
     const spec = { securityContext: { seLinuxOptions: { type: 'audit_counter.process' } } };
-    const [finding] = await findingsIn([held, ...cluster, build.pod('other', 'user', { spec })], { namespace: 'counter' });
+    const [finding] = await findingsIn([held, ...cluster, build.pod('other', 'user', { spec })], {
+      namespace: 'counter',
+    });
     expect(finding.fixes).toMatchObject([{ safety: 'risky', cost: expect.stringContaining('other/user') }]);
 
     const refused = { known: false, why: 'forbidden', reason: 'pods: forbidden' };
@@ -129,18 +163,56 @@ describe('a node that exists', () => {
   const withSpod = (...config) => operatorOn(['node-a'], spod(...config));
 
   test.each([
-    ['is not ready', 'SeccompProfile', [...operatorOn([]), build.node('node-a', { ready: false }), spodPod('node-a')], 'profile-node-not-ready', 'not ready for 2h'],
-    ['is tainted', 'SeccompProfile', [...operatorOn([]), tainted], 'profile-daemon-missing', 'does not tolerate taint gpu:NoSchedule'],
-    ['has a crashing daemon', 'SeccompProfile', [spod(), spodDaemonSet(), build.node('node-a'), spodPod('node-a', 'crashing')], 'profile-daemon-missing', 'CrashLoopBackOff'],
+    [
+      'is not ready',
+      'SeccompProfile',
+      [...operatorOn([]), build.node('node-a', { ready: false }), spodPod('node-a')],
+      'profile-node-not-ready',
+      'not ready for 2h',
+    ],
+    [
+      'is tainted',
+      'SeccompProfile',
+      [...operatorOn([]), tainted],
+      'profile-daemon-missing',
+      'does not tolerate taint gpu:NoSchedule',
+    ],
+    [
+      'has a crashing daemon',
+      'SeccompProfile',
+      [spod(), spodDaemonSet(), build.node('node-a'), spodPod('node-a', 'crashing')],
+      'profile-daemon-missing',
+      'CrashLoopBackOff',
+    ],
     ['has no operator left', 'SeccompProfile', [build.node('node-a')], 'profile-daemon-missing', 'no spod pod is left'],
-    ['has SELinux off', 'SelinuxProfile', withSpod({ enableSelinux: false }), 'profile-daemon-missing', 'spec.enableSelinux off'],
+    [
+      'has SELinux off',
+      'SelinuxProfile',
+      withSpod({ enableSelinux: false }),
+      'profile-daemon-missing',
+      'spec.enableSelinux off',
+    ],
     ['has SELinux unset', 'SelinuxProfile', withSpod({}, 'v1'), 'profile-daemon-missing', 'spec.selinux.enable off'],
-    ['has raw profiles off', 'RawSelinuxProfile', withSpod({ selinux: { enable: true, enableRawSelinuxProfiles: false } }), 'profile-daemon-missing', 'enableRawSelinuxProfiles off'],
+    [
+      'has raw profiles off',
+      'RawSelinuxProfile',
+      withSpod({ selinux: { enable: true, enableRawSelinuxProfiles: false } }),
+      'profile-daemon-missing',
+      'enableRawSelinuxProfiles off',
+    ],
     ['has AppArmor off', 'AppArmorProfile', withSpod({}), 'profile-daemon-missing', 'spec.enableAppArmor off'],
-    ['has a daemon that never finishes', 'SeccompProfile', withSpod(), 'profile-removal-stalled', 'where the daemon is up'],
+    [
+      'has a daemon that never finishes',
+      'SeccompProfile',
+      withSpod(),
+      'profile-removal-stalled',
+      'where the daemon is up',
+    ],
   ])('and %s gets no safe removal', async (_, kind, cluster, check, note) => {
     const findings = await findingsIn([stuck(kind, ['node-a']), ...cluster]);
-    expect(findings).toMatchObject([{ check, severity: 'critical', fixes: [{ safety: 'manual' }, { safety: 'risky' }] }]);
+    expect(findings).toMatchObject([
+      { check, severity: 'critical', fixes: [{ safety: 'manual' }, { safety: 'risky' }] },
+    ]);
     expect(findings[0].evidence.at(-1).note).toContain(note);
     expect(removed(findings[0].fixes[1])).toEqual(['audit node-a-deleted']);
     expect(await findingsIn([profile(kind, 'audit', ['node-a']), ...cluster])).toEqual([]);
@@ -172,7 +244,8 @@ describe('a node that exists', () => {
 
 describe('the -delete suffix', () => {
   const running = (image) => [spod(), build.node('node-a'), spodPod('node-a', 'ready', image)];
-  const old = (nodes, options = {}) => profile('SeccompProfile', 'audit', nodes, { namespace: 'a', finalizers: ['node-a-delete'], ...options });
+  const old = (nodes, options = {}) =>
+    profile('SeccompProfile', 'audit', nodes, { namespace: 'a', finalizers: ['node-a-delete'], ...options });
 
   test('is in use up to v0.4.3', async () => {
     expect(await findingsIn([old([]), ...running('example.com/spo:v0.4.3')])).toEqual([]);
@@ -182,10 +255,12 @@ describe('the -delete suffix', () => {
   test('is obsolete under a later image, or beside the new suffix', async () => {
     const byImage = await findingsIn([old([], { deleted: 30 }), ...running('example.com/spo:v0.5.0')]);
     const bySuffix = await findingsIn([old(['node-a']), ...running('example.com/spo@sha256:00')]);
-    expect([...byImage, ...bySuffix].map(({ check, severity, fixes }) => [check, severity, removed(fixes[0])])).toEqual([
-      ['profile-finalizer-obsolete', 'critical', ['audit node-a-delete']],
-      ['profile-finalizer-obsolete', 'warning', ['audit node-a-delete']],
-    ]);
+    expect([...byImage, ...bySuffix].map(({ check, severity, fixes }) => [check, severity, removed(fixes[0])])).toEqual(
+      [
+        ['profile-finalizer-obsolete', 'critical', ['audit node-a-delete']],
+        ['profile-finalizer-obsolete', 'warning', ['audit node-a-delete']],
+      ],
+    );
   });
 });
 
@@ -201,11 +276,17 @@ describe('a profile marked as in use', () => {
   ])('waits rightly when %s names it', async (_, options) => {
     const user = build.pod('shop', 'user', options);
     expect(await verdictsOf(held, [...cluster, user])).toEqual({ 'node-a-deleted': 'in-use', [IN_USE]: 'in-use' });
-    expect(await findingsIn([held, ...cluster, user])).toMatchObject([{ check: 'profile-in-use', severity: 'warning', fixes: [{ safety: 'manual' }] }]);
+    expect(await findingsIn([held, ...cluster, user])).toMatchObject([
+      { check: 'profile-in-use', severity: 'warning', fixes: [{ safety: 'manual' }] },
+    ]);
   });
 
   test('loses that mark alone when no pod names it', async () => {
-    const findings = await findingsIn([held, ...cluster, build.pod('shop', 'other', { spec: seccompContext('operator/audit-2.json') })]);
+    const findings = await findingsIn([
+      held,
+      ...cluster,
+      build.pod('shop', 'other', { spec: seccompContext('operator/audit-2.json') }),
+    ]);
     expect(findings).toMatchObject([{ check: 'profile-lock-stale', fixes: [{ safety: 'safe', recovery: [] }] }]);
     expect(removed(findings[0].fixes[0])).toEqual([`audit ${IN_USE}`]);
   });
@@ -217,21 +298,42 @@ describe('a profile marked as in use', () => {
 
 describe('locks', () => {
   const locked = (kind, finalizer, rest) =>
-    spoObject(kind, { namespace: 'shop', name: 'web', deletionTimestamp: build.minutesAgo(30), finalizers: [finalizer] }, rest);
+    spoObject(
+      kind,
+      { namespace: 'shop', name: 'web', deletionTimestamp: build.minutesAgo(30), finalizers: [finalizer] },
+      rest,
+    );
   const binding = locked('ProfileBinding', 'active-workload-lock', {
     spec: { image: 'example.com/app:1', profileRef: { kind: 'SeccompProfile', name: 'audit' } },
     status: { activeWorkloads: ['shop/', 'shop/named'] },
   });
-  const recording = locked('ProfileRecording', 'active-seccomp-profile-recording-lock', { spec: { podSelector: { matchLabels: { app: 'web' } } } });
-  const partial = (recorded) => profile('SeccompProfile', 'part', [], { labels: { 'spo.x-k8s.io/partial': 'true', 'spo.x-k8s.io/recording-id': recorded } });
+  const recording = locked('ProfileRecording', 'active-seccomp-profile-recording-lock', {
+    spec: { podSelector: { matchLabels: { app: 'web' } } },
+  });
+  const partial = (recorded) =>
+    profile('SeccompProfile', 'part', [], {
+      labels: { 'spo.x-k8s.io/partial': 'true', 'spo.x-k8s.io/recording-id': recorded },
+    });
 
   test.each([
     ['a binding, by a listed pod', binding, build.pod('shop', 'named'), build.pod('elsewhere', 'named')],
-    ['a binding, by a pod that had no name', binding, build.pod('shop', 'web-x', { spec: seccompContext('operator/audit.json') }), build.pod('shop', 'web-x')],
+    [
+      'a binding, by a pod that had no name',
+      binding,
+      build.pod('shop', 'web-x', { spec: seccompContext('operator/audit.json') }),
+      build.pod('shop', 'web-x'),
+    ],
     ['a recording', recording, build.pod('shop', 'web', { labels: { app: 'web' } }), build.pod('shop', 'db')],
-    ['an unmerged recording', locked('ProfileRecording', 'spo.x-k8s.io/has-unmerged-profiles', {}), partial('web'), partial('db')],
+    [
+      'an unmerged recording',
+      locked('ProfileRecording', 'spo.x-k8s.io/has-unmerged-profiles', {}),
+      partial('web'),
+      partial('db'),
+    ],
   ])('on %s may go only once nothing needs them', async (_, object, user, bystander) => {
-    expect(await findingsIn([object, user])).toMatchObject([{ check: 'profile-in-use', fixes: [{ safety: 'manual' }] }]);
+    expect(await findingsIn([object, user])).toMatchObject([
+      { check: 'profile-in-use', fixes: [{ safety: 'manual' }] },
+    ]);
     expect(await findingsIn([object, bystander])).toMatchObject([
       { check: 'profile-lock-stale', fixes: [{ safety: 'safe', changes: [{ remove: object.metadata.finalizers }] }] },
     ]);
@@ -245,7 +347,14 @@ test("gives no verdict on another product's finalizers", async () => {
 });
 
 test('a namespace held by a profile is a victim, not a finding', async () => {
-  const namespace = { ...build.namespace('counter', { deletionTimestamp: build.minutesAgo(30) }), spec: { finalizers: ['kubernetes'] } };
-  const { alarms } = await runAll([namespace, stuck('SelinuxProfile', ['node-a'], { namespace: 'counter' }), ...operatorOn(['node-a'])]);
+  const namespace = {
+    ...build.namespace('counter', { deletionTimestamp: build.minutesAgo(30) }),
+    spec: { finalizers: ['kubernetes'] },
+  };
+  const { alarms } = await runAll([
+    namespace,
+    stuck('SelinuxProfile', ['node-a'], { namespace: 'counter' }),
+    ...operatorOn(['node-a']),
+  ]);
   expect(alarms.map(({ check }) => check)).toEqual(['profile-node-status-missing']);
 });

@@ -13,16 +13,23 @@ import { nodeStatus, operatorOn, profile, spod, spodPod, spoObject } from '../..
 
 const NODES = ['node-a', 'node-b'];
 const audit = profile('SeccompProfile', 'audit', NODES, { spec: { defaultAction: 'SCMP_ACT_ERRNO' } });
-const withStates = (owner, ...states) => [owner, ...states.map((state, index) => nodeStatus(owner, NODES[index], state, index ? 'nested' : 'flat'))];
+const withStates = (owner, ...states) => [
+  owner,
+  ...states.map((state, index) => nodeStatus(owner, NODES[index], state, index ? 'nested' : 'flat')),
+];
 const installed = (owner) => withStates(owner, 'Installed', 'Installed');
-const rowsOf = async (objects, staging = {}) => (await analyse(policyRows, objects, staging)).map(({ effective, reason }) => `${effective}: ${reason}`);
+const rowsOf = async (objects, staging = {}) =>
+  (await analyse(policyRows, objects, staging)).map(({ effective, reason }) => `${effective}: ${reason}`);
 
 describe('rows', () => {
   const of = (kind, spec) => installed(profile(kind, 'audit', NODES, { spec }));
 
   test.each([
     [installed(audit), 'enforced: installed on all 2 ready nodes'],
-    [[...installed(audit), build.node('win', { labels: { 'kubernetes.io/os': 'windows' } })], 'enforced: installed on all 2 ready nodes'],
+    [
+      [...installed(audit), build.node('win', { labels: { 'kubernetes.io/os': 'windows' } })],
+      'enforced: installed on all 2 ready nodes',
+    ],
     [withStates(audit, 'Installed', 'Error'), 'partial: installed on 1 of 2 ready nodes; failed on node-b'],
     [[...installed(audit), build.node('gpu')], 'partial: installed on 2 of 3 ready nodes; no daemon on gpu'],
     [[audit], 'not-enforced: installed on 0 of 2 ready nodes; not yet on node-a, node-b'],
@@ -36,21 +43,26 @@ describe('rows', () => {
   });
 
   test('are unknown without the node statuses', async () => {
-    expect(await rowsOf([...operatorOn(NODES), audit], { forbidden: [NODE_STATUS] })).toEqual([expect.stringMatching(/^unknown/)]);
+    expect(await rowsOf([...operatorOn(NODES), audit], { forbidden: [NODE_STATUS] })).toEqual([
+      expect.stringMatching(/^unknown/),
+    ]);
   });
 
   test('need only the unfinished statuses on a large cluster', async () => {
     const nodes = Array.from({ length: 100 }, (_, index) => `n${index}`);
     const profiles = Array.from({ length: 60 }, (_, index) => profile('SeccompProfile', `p${index}`, nodes));
     const rows = await rowsOf([...operatorOn(nodes), ...profiles, nodeStatus(profiles[0], 'n7', 'Error')]);
-    expect(rows.filter((row) => !row.startsWith('enforced'))).toEqual(['partial: installed on 99 of 100 ready nodes; failed on n7']);
+    expect(rows.filter((row) => !row.startsWith('enforced'))).toEqual([
+      'partial: installed on 99 of 100 ready nodes; failed on n7',
+    ]);
   });
 });
 
 describe('policy-status-node-down', () => {
   const lost = [build.node('node-c', { ready: false }), spodPod('node-c', 'not-ready')];
   const frozen = installed(build.merged(audit, { status: { status: 'Pending' } }));
-  const severities = async (objects) => (await runCheck(policyStatusNodeDown, [...operatorOn(NODES), ...objects])).findings.map(({ severity }) => severity);
+  const severities = async (objects) =>
+    (await runCheck(policyStatusNodeDown, [...operatorOn(NODES), ...objects])).findings.map(({ severity }) => severity);
 
   test('warns only when the frozen status is wrong', async () => {
     expect(await severities(frozen)).toEqual([]);
@@ -61,7 +73,11 @@ describe('policy-status-node-down', () => {
 
   test('is one finding with one id, whichever engines the node upsets', async () => {
     const profiles = [...operatorOn(NODES), ...lost, ...frozen];
-    const enforcer = [...enforcerOn([]), ...[...NODES, 'node-c'].map((node) => agentPod(node)), workloadPolicy('cart', failedOn(3, { 'node-c': UNREACHABLE }))];
+    const enforcer = [
+      ...enforcerOn([]),
+      ...[...NODES, 'node-c'].map((node) => agentPod(node)),
+      workloadPolicy('cart', failedOn(3, { 'node-c': UNREACHABLE })),
+    ];
     const [alone, both] = [await runAll(profiles), await runAll([...profiles, ...enforcer])];
     expect(both.alarms).toMatchObject([{ id: alone.alarms[0].id, check: 'policy-status-node-down' }]);
     expect(both.alarms[0].affected.map(({ name }) => name).sort()).toEqual(['audit', 'cart']);
@@ -69,7 +85,8 @@ describe('policy-status-node-down', () => {
 });
 
 describe('profile-not-installed', () => {
-  const findingsIn = async (objects) => (await runCheck(profileNotInstalled, [...operatorOn(NODES), ...objects])).findings;
+  const findingsIn = async (objects) =>
+    (await runCheck(profileNotInstalled, [...operatorOn(NODES), ...objects])).findings;
 
   test('is quiet about a profile that is installed, new or disabled', async () => {
     const fresh = profile('SeccompProfile', 'fresh', [], { creationTimestamp: build.minutesAgo(1) });
@@ -88,32 +105,53 @@ describe('profile-not-installed', () => {
       message: 'no space left on device',
     };
     const findings = await findingsIn([...withStates(audit, 'Installed', 'Error'), event]);
-    expect(findings).toMatchObject([{ severity: 'warning', summary: 'SeccompProfile audit not installed on node node-b' }]);
+    expect(findings).toMatchObject([
+      { severity: 'warning', summary: 'SeccompProfile audit not installed on node node-b' },
+    ]);
     expect(findings[0].evidence.at(-1).note).toContain('no space left on device');
   });
 
   test('finds a profile that no daemon took up', async () => {
-    expect(await findingsIn([profile('SeccompProfile', 'refused', [], { status: {} })])).toMatchObject([{ summary: 'SeccompProfile refused not installed on 2 nodes' }]);
+    expect(await findingsIn([profile('SeccompProfile', 'refused', [], { status: {} })])).toMatchObject([
+      { summary: 'SeccompProfile refused not installed on 2 nodes' },
+    ]);
   });
 });
 
 const optIn = { matchExpressions: [{ key: 'spo.x-k8s.io/enable-binding', operator: 'Exists' }] };
-const webhooks = build.mutatingWebhooks('spo-mutating-webhook-configuration', [build.webhook('binding.spo.io', { namespaceSelector: optIn })]);
+const webhooks = build.mutatingWebhooks('spo-mutating-webhook-configuration', [
+  build.webhook('binding.spo.io', { namespaceSelector: optIn }),
+]);
 
 describe('profile-binding-dangling', () => {
-  const binding = (version?: string) => spoObject('ProfileBinding', { namespace: 'shop', name: 'web' }, { spec: { profileRef: { kind: 'SeccompProfile', name: 'audit' } } }, version);
+  const binding = (version?: string) =>
+    spoObject(
+      'ProfileBinding',
+      { namespace: 'shop', name: 'web' },
+      { spec: { profileRef: { kind: 'SeccompProfile', name: 'audit' } } },
+      version,
+    );
   const shop = build.namespace('shop', { labels: { 'spo.x-k8s.io/enable-binding': '' } });
-  const findingsIn = async (objects, staging = {}) => (await runCheck(profileBindingDangling, [webhooks, ...objects], staging)).findings;
+  const findingsIn = async (objects, staging = {}) =>
+    (await runCheck(profileBindingDangling, [webhooks, ...objects], staging)).findings;
 
   test('is quiet when the profile exists or cannot be read', async () => {
     expect(await findingsIn([shop, binding(), audit])).toEqual([]);
-    expect(await findingsIn([shop, binding(), profile('SeccompProfile', 'audit', [], { namespace: 'shop' })])).toEqual([]);
+    expect(await findingsIn([shop, binding(), profile('SeccompProfile', 'audit', [], { namespace: 'shop' })])).toEqual(
+      [],
+    );
     expect(await findingsIn([shop, binding()], { forbidden: PROFILE_KINDS })).toEqual([]);
   });
 
   test('is critical where the webhook then refuses pods', async () => {
-    expect(await findingsIn([shop, binding(), profile('SeccompProfile', 'audit', [], { namespace: 'other' })])).toMatchObject([
-      { severity: 'critical', explains: ['gate:binding.spo.io'], fixes: [{ safety: 'manual' }, { safety: 'risky', changes: [{ type: 'delete', target: { name: 'web' } }] }] },
+    expect(
+      await findingsIn([shop, binding(), profile('SeccompProfile', 'audit', [], { namespace: 'other' })]),
+    ).toMatchObject([
+      {
+        severity: 'critical',
+        explains: ['gate:binding.spo.io'],
+        fixes: [{ safety: 'manual' }, { safety: 'risky', changes: [{ type: 'delete', target: { name: 'web' } }] }],
+      },
     ]);
   });
 
@@ -124,15 +162,23 @@ describe('profile-binding-dangling', () => {
 });
 
 describe('webhookOwner', () => {
-  const ownerOf = (objects, configuration = webhooks) => analyse((context) => webhookOwner(context, webhooksOf(configuration)[0]), objects);
+  const ownerOf = (objects, configuration = webhooks) =>
+    analyse((context) => webhookOwner(context, webhooksOf(configuration)[0]), objects);
 
   test('names the setting that lasts, by version', async () => {
-    expect(await ownerOf([spod({})])).toMatchObject({ revertedBy: expect.any(String), lasting: expect.stringContaining('spec.webhookOptions') });
+    expect(await ownerOf([spod({})])).toMatchObject({
+      revertedBy: expect.any(String),
+      lasting: expect.stringContaining('spec.webhookOptions'),
+    });
     expect((await ownerOf([spod({}, 'v1')])).lasting).toContain('spec.webhook.options');
   });
 
   test('knows when nothing reverts an edit', async () => {
-    for (const objects of [[], [spod({ staticWebhookConfig: true })], [spod({ webhook: { staticConfig: true } }, 'v1')]]) {
+    for (const objects of [
+      [],
+      [spod({ staticWebhookConfig: true })],
+      [spod({ webhook: { staticConfig: true } }, 'v1')],
+    ]) {
       expect(Object.keys(await ownerOf(objects))).toEqual(['lasting']);
     }
   });
