@@ -1,11 +1,43 @@
 import type { Engine } from '../../model/engine.ts';
+import { NODE, VALIDATING_POLICY } from '../../model/kinds.ts';
+import { BACKEND_READS } from '../../topology/backend.ts';
+import { autogenMisplaced } from './checks/autogen-misplaced.ts';
+import { configInvalid } from './checks/config-invalid.ts';
+import { controllerDown } from './checks/controller-down.ts';
+import { exceptionIneffective } from './checks/exception-ineffective.ts';
 import { immutableMutation } from './checks/immutable-mutation.ts';
+import { kindUnknown } from './checks/kind-unknown.ts';
+import { permissionMissing } from './checks/permission-missing.ts';
+import { policyNotReady } from './checks/policy-not-ready.ts';
 import { ruleFiltered } from './checks/rule-filtered.ts';
-import { CEL_GROUP, CLASSIC_GROUP, ENGINE_READS } from './kinds.ts';
+import { updateRequests } from './checks/update-requests.ts';
+import { webhookMissing } from './checks/webhook-missing.ts';
+import { denials } from './denials.ts';
+import { BINDING_READS } from './gates/requesters.ts';
+import { CEL_GROUP, CLASSIC_GROUP, ENGINE_READS, UPDATE_REQUEST } from './kinds.ts';
+import { policyRows } from './standing/rows.ts';
+import { trace } from './trace.ts';
+import { webhookOwner } from './webhook-owner.ts';
 
 export const kyverno: Engine = {
   name: 'Kyverno',
   groups: [CLASSIC_GROUP, CEL_GROUP],
-  checks: [ruleFiltered, immutableMutation],
-  reads: ENGINE_READS,
+  checks: [
+    controllerDown,
+    configInvalid,
+    webhookMissing,
+    policyNotReady,
+    kindUnknown,
+    ruleFiltered,
+    immutableMutation,
+    autogenMisplaced,
+    permissionMissing,
+    updateRequests,
+    exceptionIneffective,
+  ],
+  reads: [...ENGINE_READS, ...BACKEND_READS, ...BINDING_READS, NODE, UPDATE_REQUEST, VALIDATING_POLICY],
+  policies: policyRows,
+  webhookOwner,
+  trace,
+  denials,
 };

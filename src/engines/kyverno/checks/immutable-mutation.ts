@@ -9,10 +9,11 @@ import { lastingPlace } from '../../../model/ownership.ts';
 import { describe, type Ref, refKey, refOf } from '../../../model/ref.ts';
 import { counted, listed } from '../../../model/wording.ts';
 import { ENGINE_READS } from '../kinds.ts';
-import { keepAutogenOff, scopeToCreate } from '../mutation/create-only.ts';
+import { scopeToCreate } from '../mutation/create-only.ts';
 import { findSuspects, type Suspect } from '../mutation/suspects.ts';
 import { countVictims, type Toll } from '../mutation/victims.ts';
 import { fieldName } from '../mutation/writes.ts';
+import { autogenOff, hasAutogen } from '../policy/autogen.ts';
 import { describeRule, type Policy } from '../policy/policies.ts';
 
 type Case = Suspect & Toll;
@@ -33,6 +34,7 @@ function fixFor(discovery: Discovery, policy: Policy, cases: Cases): Fix {
   const values = scopings.flatMap((scoping) => scoping?.values ?? []);
   if (scopings.some((scoping) => !scoping?.values.length)) return manualFix(title, { lasting });
 
+  // Pod beside another kind keeps autogen off. A split would turn it on, and mutate kinds that were left alone.
   const splitsPods = scopings.some((scoping) => scoping?.splits) && cases.some(({ kind }) => kind === 'Pod');
   const pinned = policy.isCel ? [] : [...bySource.keys()].map(({ path }) => [...path, 'name']);
   const losesUpdates = cases.some(
@@ -51,7 +53,13 @@ function fixFor(discovery: Discovery, policy: Policy, cases: Cases): Fix {
     cost: costs.join(' ') || `New ${cases[0].kind === 'Pod' ? 'pods' : 'Jobs'} are patched as before.`,
     reversible: true,
     lasting,
-    changes: [patchOf(policy.object, [...values, ...(splitsPods ? keepAutogenOff(policy) : [])], pinned)],
+    changes: [
+      patchOf(
+        policy.object,
+        [...values, ...(splitsPods && !hasAutogen(policy) ? [autogenOff(policy.object)] : [])],
+        pinned,
+      ),
+    ],
   };
 }
 
@@ -103,7 +111,7 @@ function draftOf(discovery: Discovery, policy: Policy, cases: Cases): Draft {
       frozen.length > 0
         ? `${object.metadata.name} blocks every update of ${tally(frozen)}`
         : `${object.metadata.name} can make ${noun}s impossible to update`,
-    cause: `Kyverno patches each update too, and the API server then refuses it for changing an immutable field. ${who} can take no label, annotation or finalizer change.`,
+    cause: `Kyverno patches each update too, and the API server then refuses it for changing ${fields}. ${who} can take no label, annotation or finalizer change.`,
     subject: refOf(object),
     evidence: [
       evidence(

@@ -8,7 +8,7 @@ import { type ConfigMap, NODE } from '../../../model/kinds.ts';
 import { describe, refOf } from '../../../model/ref.ts';
 import { wildcardMatch } from '../../../model/wildcard.ts';
 import { capitalized, counted, listed } from '../../../model/wording.ts';
-import { type Drop, type FilteredRule, filteredRules, type Setting } from '../filtering/drops.ts';
+import { type Drop, droppedRequests, type FilteredRule, filteredRules, type Setting } from '../filtering/drops.ts';
 import { applyEdits, editFor } from '../filtering/edits.ts';
 import { exposedRules } from '../filtering/exposure.ts';
 import { BINDING_READS } from '../gates/requesters.ts';
@@ -18,7 +18,6 @@ import { findInstall } from '../install/install.ts';
 import { ENGINE_READS } from '../kinds.ts';
 import { canDeny } from '../policy/actions.ts';
 import { admissionRules, describeRule, type Rule, shortName } from '../policy/policies.ts';
-import { endpointName } from '../policy/request.ts';
 
 type Scene = { discovery: Discovery; config: Config; configMap: ConfigMap; rules: Rule[] };
 
@@ -30,20 +29,6 @@ function settingKey({ key, value }: Setting): string {
 
 function settingsOf(drops: Drop[]): Setting[] {
   return drops.flatMap(({ settings }) => settings);
-}
-
-/** `the kubelet's requests`, `requests in kube-system`. */
-export function droppedRequests({ endpoint, target, place, settings: [setting] }: Drop): string {
-  const what = `${target.isWildcard ? '' : `${endpointName(endpoint)} `}requests`;
-  if (setting && 'sender' in setting) {
-    const { sender, dropped } = setting;
-    const some =
-      dropped.length < sender.identities.length ? ` on ${dropped.length} of ${sender.identities.length} nodes` : '';
-    return `${what} from ${sender.name}${some}`;
-  }
-  const isByPlace =
-    setting?.key === 'webhooks' || (setting?.key === 'resourceFilters' && setting.filter.namespace !== '*');
-  return isByPlace ? `${what} in ${place}` : what;
 }
 
 function exposure({ discovery, config, rules }: Scene, filtered: FilteredRule[], settings: Setting[]): string {
@@ -117,7 +102,7 @@ function draftOf(scene: Scene, identity: string, filtered: [FilteredRule, ...Fil
     severity: 'warning',
     confidence: 'confirmed',
     summary: `${who} ${droppedRequests(drop)}`,
-    cause: `Kyverno's own ${[...byKey.keys()].join(' and ')} setting drops those requests before any policy is looked at. It leaves no event or report, and the policy's status does not show it.`,
+    cause: `Kyverno's own configuration drops those requests before any policy is looked at, through ${[...byKey.keys()].join(' and ')}. It leaves no event or report, and the policy's status does not show it.`,
     subject: refOf(policies.length > 1 ? configMap : rule.policy.object),
     evidence: [
       evidence(rule.policy.object, `${describeRule(rule)} waits for ${kinds}${likewise}`, dotted(drop.target.path)),

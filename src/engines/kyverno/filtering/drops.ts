@@ -11,11 +11,11 @@ import { namespaceLabels } from '../../../topology/requests.ts';
 import { filterDrops } from '../gates/filters.ts';
 import { excludesByRole, exclusionsOf, readBindings, rolesOf } from '../gates/requesters.ts';
 import type { Config, Exclusion, ExclusionKey, Filter } from '../install/config.ts';
-import { requireInstall } from '../install/install.ts';
+import { findInstall } from '../install/install.ts';
 import { isPattern } from '../policy/kind-selector.ts';
 import { matchBlocks } from '../policy/match.ts';
 import { admissionRules, type Rule } from '../policy/policies.ts';
-import { anyRequest, type Endpoint, type Request } from '../policy/request.ts';
+import { anyRequest, type Endpoint, endpointName, type Request } from '../policy/request.ts';
 import { placesOf, type Target, targetsOf } from '../policy/targets.ts';
 import { EVERYONE, type Sender, sendersOf } from './senders.ts';
 
@@ -149,7 +149,9 @@ async function nodeNames({ cluster }: Context, { exclusions }: Config): Promise<
 export async function filteredRules(context: Context): Promise<FilteredRule[]> {
   const rules = await context.derive(admissionRules);
   if (rules.length === 0) return [];
-  const { config } = await requireInstall(context);
+  const { config, configGap, controllersGap } = await context.derive(findInstall);
+  const gap = config ? undefined : (configGap ?? controllersGap);
+  if (gap) context.skip(gap, true);
   if (!config?.object) return [];
   const facts = {
     config,
@@ -159,4 +161,18 @@ export async function filteredRules(context: Context): Promise<FilteredRule[]> {
     labels: await context.derive(namespaceLabels),
   };
   return rules.flatMap((rule) => judge(context.cluster.discovery, facts, rule));
+}
+
+/** `pods/status requests from the kubelet`. */
+export function droppedRequests({ endpoint, target, place, settings: [setting] }: Drop): string {
+  const what = `${target.isWildcard ? '' : `${endpointName(endpoint)} `}requests`;
+  if (setting && 'sender' in setting) {
+    const { sender, dropped } = setting;
+    const some =
+      dropped.length < sender.identities.length ? ` on ${dropped.length} of ${sender.identities.length} nodes` : '';
+    return `${what} from ${sender.name}${some}`;
+  }
+  const isByPlace =
+    setting?.key === 'webhooks' || (setting?.key === 'resourceFilters' && setting.filter.namespace !== '*');
+  return isByPlace ? `${what} in ${place}` : what;
 }

@@ -33,9 +33,8 @@ function exceptionOf(object: KubeObject): Exception {
   return { object, isCel, references, match: { form, blocks: blocks.map((block) => ({ ...block, operations: [] })) } };
 }
 
-export async function allExceptions(context: Context): Promise<Exception[]> {
-  const objects = await listServed({ ...context, cluster: context.optional }, EXCEPTION_KINDS);
-  return objects.map(exceptionOf);
+export async function readExceptions(context: Context): Promise<Exception[]> {
+  return (await listServed(context, EXCEPTION_KINDS)).map(exceptionOf);
 }
 
 export function refersTo({ policy, kind }: Reference, { object, isCel }: Policy): boolean {

@@ -4,6 +4,7 @@ import type { Match } from '../../../model/admission.ts';
 import type { Context } from '../../../model/check.ts';
 import { at } from '../../../model/json.ts';
 import { describe } from '../../../model/ref.ts';
+import { listed } from '../../../model/wording.ts';
 import { findInstall, flagOf, type Install, isAtLeast } from '../install/install.ts';
 import { CLASSIC_GROUP } from '../kinds.ts';
 import { conditionsHold } from '../policy/conditions.ts';
@@ -11,7 +12,7 @@ import { matchBlocks } from '../policy/match.ts';
 import { type Policy, type Rule, runsInBackground } from '../policy/policies.ts';
 import type { Request } from '../policy/request.ts';
 import { scopeOf, withContext } from '../policy/variables.ts';
-import { allExceptions, type Exception, exempts, hasExpired, switchedOff } from './exceptions.ts';
+import { type Exception, exempts, hasExpired, readExceptions, switchedOff } from './exceptions.ts';
 import { filterDrops } from './filters.ts';
 import { excludesByRole, exclusionsOf, NO_ROLES } from './requesters.ts';
 
@@ -26,7 +27,10 @@ function no(reason: string): Match {
 }
 
 export async function readGates(context: Context): Promise<Gates> {
-  const [install, all] = await Promise.all([context.derive(findInstall), context.derive(allExceptions)]);
+  const [install, all] = await Promise.all([
+    context.derive(findInstall),
+    readExceptions({ ...context, cluster: context.optional }),
+  ]);
   const isInForce = (exception: Exception): boolean =>
     !switchedOff(install, install.admission, exception) && !hasExpired(exception, context.cluster.now);
   return { install, exceptions: all.filter(isInForce) };
@@ -54,8 +58,11 @@ export function configGate({ config }: Install, request: Request): Match {
   const filter = config.filters.find((entry) => filterDrops(entry, request, namespace, name));
   if (filter) return no(`Kyverno ignores this request: resourceFilters has ${filter.text} in ${place}`);
   if (resource.group === CLASSIC_GROUP && OWN_KINDS.test(resource.kind)) return no('Kyverno ignores its own records');
-  if (config.exclusions.length === 0 || (requester && !lacksRoles)) return PASSES;
-  return { answer: 'unknown', reason: `${place} excludes some requesters, and this one is not fully known` };
+  if (requester && !lacksRoles) return PASSES;
+  const excluded = listed(config.exclusions.filter(({ readmits }) => !readmits).map(({ pattern }) => pattern));
+  return excluded
+    ? { answer: 'unknown', reason: `it depends on the requester, as Kyverno ignores ${excluded}` }
+    : PASSES;
 }
 
 /** From 1.12 a policy that is not Ready is not loaded, unless it has a webhook of its own. */

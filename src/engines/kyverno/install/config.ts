@@ -19,7 +19,7 @@ export type Config = {
   object?: ConfigMap;
   exclusions: Exclusion[];
   filters: Filter[];
-  /** The selectors under `webhooks`, whether that is an object or, as up to 1.13.0, a list of one. */
+  /** The selectors under `webhooks`. None if that has the wrong shape for this version. */
   selectors: JsonRecord;
   conditions: MatchCondition[];
   updateRequestThreshold: number;
@@ -42,9 +42,10 @@ export function parseFilters(value: string | undefined): Filter[] {
   });
 }
 
-export function configOf(name: string, object: ConfigMap | undefined): Config {
+export function configOf(name: string, object: ConfigMap | undefined, takesList?: boolean): Config {
   const value = (key: string): string | undefined => stringAt(object, 'data', key);
-  const [selectors] = [parseJson(value('webhooks') ?? '')].flat();
+  const webhooks = parseJson(value('webhooks') ?? '');
+  const [selectors] = takesList === !Array.isArray(webhooks) ? [] : [webhooks].flat();
   return {
     name,
     object,

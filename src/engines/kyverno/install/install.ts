@@ -50,6 +50,11 @@ export function isAtLeast({ version }: Install, minor: number, patch = 0): boole
   return version && (version[0] > minor || (version[0] === minor && version[1] >= patch));
 }
 
+/** Up to 1.13.0, `webhooks` in the ConfigMap is a list of one. */
+export function takesSelectorList(install: Install): boolean | undefined {
+  return install.version && !isAtLeast(install, 13, 1);
+}
+
 /** The value of `--name=value`. The last one wins, and a bare switch is `true`. */
 export function flagOf(controller: Controller | undefined, name: string): string | undefined {
   const args = controller?.args ?? [];
@@ -67,21 +72,22 @@ async function strayConfig(cluster: Cluster, namespace?: string): Promise<Config
 }
 
 async function configFor(cluster: Cluster, admission?: Controller): Promise<Pick<Install, 'config' | 'configGap'>> {
+  const takesList = takesSelectorList({ version: versionOf(admission) });
   const { namespace, labels } = admission?.deployment.metadata ?? {};
   const entry = envOf(admission?.container, 'INIT_CONFIG');
   const given = entry ? stringAt(entry, 'value') : 'kyverno';
   if (admission && given && !isRedacted(given)) {
     const read = await cluster.get(CONFIG_MAP, given, namespace);
-    return read.known ? { config: configOf(given, read.value) } : { configGap: read.reason };
+    return read.known ? { config: configOf(given, read.value, takesList) } : { configGap: read.reason };
   }
   const usual = labels?.['app.kubernetes.io/part-of'];
   const object =
     (usual && found(await cluster.get(CONFIG_MAP, usual, namespace))) || (await strayConfig(cluster, namespace));
-  if (object) return { config: configOf(object.metadata.name, object) };
+  if (object) return { config: configOf(object.metadata.name, object, takesList) };
   return admission ? { configGap: "Kyverno's ConfigMap: not found" } : {};
 }
 
-/** Under any release name and in any namespace. It reports no gaps: see `requireInstall`. */
+/** Under any release name and in any namespace.  Callers report the gaps that their verdicts rest on. */
 export async function findInstall({ optional }: Context): Promise<Install> {
   const values = ROLES.map((role) => `${role}-controller`);
   const read = await optional.list(DEPLOYMENT, {
@@ -98,12 +104,4 @@ export async function findInstall({ optional }: Context): Promise<Install> {
     controllersGap: read.known ? undefined : read.reason,
     ...(await configFor(optional, admission)),
   };
-}
-
-/** For a verdict that rests on the install. What could not be read is reported as not checked. */
-export async function requireInstall(context: Context): Promise<Install> {
-  const install = await context.derive(findInstall);
-  const gap = install.configGap ?? (install.admission || install.config ? undefined : install.controllersGap);
-  if (gap) context.skip(gap, true);
-  return install;
 }

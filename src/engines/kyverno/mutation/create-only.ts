@@ -1,16 +1,16 @@
 // The edits that keep a mutate rule from updates of some kinds, and leave every other kind as it was.
 import { coversResource, includes } from '../../../admission/rules.ts';
 import type { Resource } from '../../../model/cluster.ts';
-import { at, listAt, type Path, recordAt } from '../../../model/json.ts';
-import { AUTOGEN_ANNOTATION, hasAutogen } from '../policy/autogen.ts';
+import { listAt, type Path, recordAt } from '../../../model/json.ts';
+
 import type { Block } from '../policy/blocks.ts';
 import { isPattern } from '../policy/kind-selector.ts';
 import { blockHolds, kindFits } from '../policy/match.ts';
-import type { Policy, Rule } from '../policy/policies.ts';
+import type { Rule } from '../policy/policies.ts';
 import { anyRequest } from '../policy/request.ts';
 
 /** A path within the policy, and its new value. */
-export type Value = [Path, unknown];
+type Value = [Path, unknown];
 
 /** `splits` when Pod moves out of a block that it shared with other kinds. */
 export type Scoping = { values: Value[]; splits?: boolean };
@@ -119,12 +119,4 @@ function scopeCel({ path, body, criteria }: Rule, resources: Resource[]): Scopin
 /** Undefined if the rule's shape allows no edit that leaves other kinds alone. */
 export function scopeToCreate(rule: Rule, resources: Resource[]): Scoping | undefined {
   return rule.policy.isCel ? scopeCel(rule, resources) : scopeClassic(rule, resources);
-}
-
-/** Pod beside another kind turns autogen off. A split would turn it on, and mutate kinds that were left alone. */
-export function keepAutogenOff(policy: Policy): Value[] {
-  const annotations = at(policy.object, 'metadata', 'annotations');
-  if (hasAutogen(policy) || at(annotations, AUTOGEN_ANNOTATION) === 'none') return [];
-  if (!annotations) return [[['metadata', 'annotations'], { [AUTOGEN_ANNOTATION]: 'none' }]];
-  return [[['metadata', 'annotations', AUTOGEN_ANNOTATION], 'none']];
 }

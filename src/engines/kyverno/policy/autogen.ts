@@ -1,7 +1,8 @@
-import { at } from '../../../model/json.ts';
-import type { Policy } from './policies.ts';
+import { at, type Path, stringAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import type { Policy, Rule } from './policies.ts';
 
-export const AUTOGEN_ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
+const AUTOGEN_ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
 
 /** Whether its Pod rules are copied to the pods' controllers. Its status says so, if it has been written. */
 export function hasAutogen({ object, isCel, rules, copies }: Policy): boolean {
@@ -19,4 +20,19 @@ export function hasAutogen({ object, isCel, rules, copies }: Policy): boolean {
     ({ type, body }) => type === 'generate' || JSON.stringify(body).includes('"patchesJson6902"'),
   );
   return object.metadata.annotations?.[AUTOGEN_ANNOTATION] !== 'none' && !isTooNarrow && !cannotBeCopied;
+}
+
+/** The edit that turns autogen off for a policy. */
+export function autogenOff({ metadata }: KubeObject): [Path, unknown] {
+  if (!metadata.annotations) return [['metadata', 'annotations'], { [AUTOGEN_ANNOTATION]: 'none' }];
+  return [['metadata', 'annotations', AUTOGEN_ANNOTATION], 'none'];
+}
+
+/** A field that a generated copy requires of a pod template, though only a pod has it. */
+export function misplacedField({ body, policy }: Rule): string | undefined {
+  // The status can lag behind the annotation.
+  if (policy.object.metadata.annotations?.[AUTOGEN_ANNOTATION] === 'none') return undefined;
+  const spec = at(body, 'validate', 'pattern', 'spec');
+  const metadata = at(at(spec, 'jobTemplate', 'spec') ?? spec, 'template', 'metadata');
+  return ['namespace', 'name'].find((field) => stringAt(metadata, field));
 }

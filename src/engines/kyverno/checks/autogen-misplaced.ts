@@ -1,0 +1,59 @@
+import type { Check } from '../../../model/check.ts';
+import { unique } from '../../../model/collections.ts';
+import { type Draft, evidence } from '../../../model/finding.ts';
+import { manualFix, patchOf } from '../../../model/fix.ts';
+import { dotted } from '../../../model/json.ts';
+import { lastingPlace } from '../../../model/ownership.ts';
+import { refOf } from '../../../model/ref.ts';
+import { listed } from '../../../model/wording.ts';
+import { POLICY_KINDS } from '../kinds.ts';
+import { canDeny } from '../policy/actions.ts';
+import { autogenOff, misplacedField } from '../policy/autogen.ts';
+import { allPolicies, describeRule, type Policy } from '../policy/policies.ts';
+
+function draftsOf({ object, copies }: Policy): Draft[] {
+  const copy = copies.find(misplacedField);
+  if (!copy?.source) return [];
+  const field = `metadata.${misplacedField(copy)}`;
+  const kinds = unique(
+    copies
+      .filter(misplacedField)
+      .flatMap(({ match }) => match.blocks.flatMap((block) => block.kinds.map(({ kind }) => kind))),
+  );
+  const denies = canDeny(copy.source);
+  return [
+    {
+      severity: denies ? 'critical' : 'warning',
+      confidence: 'likely',
+      summary: `${object.metadata.name} ${denies ? 'denies' : 'fails'} workloads by a rule that nobody wrote`,
+      cause: `Autogen copied a rule for pods to their controllers, and moved its test of ${field} into the pod template. Templates leave that field out, so the copy fails whatever the workload's own ${field} is.`,
+      subject: refOf(object),
+      evidence: [
+        evidence(object, `${describeRule(copy.source)} tests a pod's ${field}`, dotted(copy.source.path)),
+        evidence(object, `its copy ${copy.name} tests spec.template.${field}, which is empty`, dotted(copy.path)),
+      ],
+      impact: `every ${listed(kinds)} that the rule matches`,
+      affected: [],
+      reaches: (namespace) => (object.metadata.namespace ?? namespace) === namespace,
+      fixes: [
+        {
+          title: 'Turn autogen off for this policy.',
+          safety: 'risky',
+          cost: 'Its pods are still checked, but a bad workload is accepted and then gets no pods.',
+          reversible: true,
+          lasting: lastingPlace(object),
+          changes: [patchOf(object, [autogenOff(object)])],
+        },
+        manualFix(`Also write a rule that matches the controllers and tests their own ${field}.`),
+      ],
+    },
+  ];
+}
+
+export const autogenMisplaced: Check = {
+  name: 'kyverno-autogen-misplaced',
+  fault: 'A rule that Kyverno generated tests a field which pod templates do not have.',
+  areas: ['status', 'webhooks'],
+  reads: POLICY_KINDS,
+  run: async (context) => (await context.derive(allPolicies)).flatMap(draftsOf),
+};

@@ -1,0 +1,91 @@
+import type { Check } from '../../../model/check.ts';
+import type { Discovery } from '../../../model/cluster.ts';
+import { groupBy, unique } from '../../../model/collections.ts';
+import { type Draft, evidence } from '../../../model/finding.ts';
+import { type Fix, manualFix, patchOf } from '../../../model/fix.ts';
+import { dotted, listAt, type Path } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { lastingPlace } from '../../../model/ownership.ts';
+import { refOf } from '../../../model/ref.ts';
+import { listed } from '../../../model/wording.ts';
+import { POLICY_KINDS } from '../kinds.ts';
+import { canDeny } from '../policy/actions.ts';
+import { allPolicies, describeRule } from '../policy/policies.ts';
+import { targetsOf } from '../policy/targets.ts';
+import { type Unresolved, unresolvedKinds } from '../standing/unresolved.ts';
+
+function respell(object: KubeObject, misspelt: Unresolved[]): Fix {
+  const values = Array.from(
+    groupBy(misspelt, ({ target }) => dotted(target.path)).values(),
+    (entries): [Path, unknown] => {
+      const { path } = entries[0].target;
+      return [
+        path,
+        unique(
+          listAt(object, ...path).map((text) => entries.find(({ target }) => target.text === text)?.meant ?? text),
+        ),
+      ];
+    },
+  );
+  const title = `Write ${listed(unique(misspelt.map(({ target, meant }) => `${meant} for ${target.text}`)))}.`;
+  const lasting = lastingPlace(object);
+  // Kyverno refuses a change to what a generate rule matches.
+  if (misspelt.some(({ rule }) => rule.type === 'generate' && !rule.policy.isCel)) {
+    return manualFix(`${title} Do it in a new rule: a generate rule's match cannot be edited.`, { lasting });
+  }
+  const cost = `The rule starts to apply${misspelt.some(({ rule }) => canDeny(rule)) ? ', and can deny requests that pass today' : ''}.`;
+  return { title, safety: 'risky', cost, reversible: true, lasting, changes: [patchOf(object, values)] };
+}
+
+function draftOf(discovery: Discovery, entries: [Unresolved, ...Unresolved[]]): Draft {
+  const misspelt = entries.filter(({ meant }) => meant);
+  const isDead = ({ rule }: Unresolved): boolean =>
+    targetsOf(discovery, rule).every(({ endpoints }) => endpoints.length === 0);
+  // Policies often list old and optional APIs beside the ones that this cluster has.
+  const isSlip = ({ target, meant }: Unresolved): boolean =>
+    meant !== undefined && !/(^|\/)v\d+(alpha|beta)/.test(target.text);
+  const worst = entries.find(isDead) ?? entries.find(isSlip);
+  const { rule, target, meant } = worst ?? entries[0];
+  const { object } = rule.policy;
+  const kinds = listed(unique(entries.map((entry) => entry.target.text)));
+  const steps = [['api-resources']];
+  return {
+    severity: worst ? 'warning' : 'info',
+    confidence: 'confirmed',
+    summary: `${object.metadata.name} matches ${target.text}, which is no kind here`,
+    cause: `Kyverno finds no API resource for ${kinds}, so it registers no webhook for it and the rule never sees such an object. The policy can be Ready all the same.`,
+    subject: refOf(object),
+    evidence: [
+      evidence(object, `${describeRule(rule)} matches ${target.text}`, dotted(target.path)),
+      evidence(
+        object,
+        meant
+          ? `the API server has nothing by that spelling; it has ${meant}`
+          : 'the API server serves nothing by that name',
+      ),
+    ],
+    affected: [refOf(object)],
+    fixes: [
+      ...(misspelt.length > 0 ? [respell(object, misspelt)] : []),
+      ...(misspelt.length < entries.length
+        ? [manualFix('Install the API that it names, or correct or remove the kind.', { steps })]
+        : []),
+    ],
+  };
+}
+
+export const kindUnknown: Check = {
+  name: 'kyverno-kind-unknown',
+  fault: 'A Kyverno rule matches a kind that resolves to nothing.',
+  areas: ['status', 'webhooks'],
+  reads: POLICY_KINDS,
+  async run(context) {
+    const { discovery } = context.cluster;
+    const rules = (await context.derive(allPolicies)).flatMap((policy) => policy.rules);
+    const byPolicy = groupBy(
+      rules.flatMap((rule) => unresolvedKinds(discovery, rule)),
+      ({ rule }) => rule.policy,
+    );
+    return Array.from(byPolicy.values(), (entries) => draftOf(discovery, entries));
+  },
+};

@@ -1,0 +1,72 @@
+import type { Check } from '../../../model/check.ts';
+import { groupBy } from '../../../model/collections.ts';
+import { type Draft, evidence } from '../../../model/finding.ts';
+import { listAt, stringAt } from '../../../model/json.ts';
+import { LEASE } from '../../../model/kinds.ts';
+import { conditionOf } from '../../../model/object.ts';
+import { describe, refOf } from '../../../model/ref.ts';
+import { clipped } from '../../../model/wording.ts';
+import { BACKEND_READS } from '../../../topology/backend.ts';
+import { isUnloaded } from '../gates/walk.ts';
+import { findInstall } from '../install/install.ts';
+import { admissionOutage } from '../install/outages.ts';
+import { ENGINE_READS } from '../kinds.ts';
+import { canDeny } from '../policy/actions.ts';
+import { allPolicies, type Policy } from '../policy/policies.ts';
+import { isNew, uncoveredRules } from '../standing/coverage.ts';
+import { type RegistrationFault, registrationFault } from '../standing/registration.ts';
+
+function complaintOf({ object }: Policy): string {
+  const conditions = listAt(object, 'status', 'conditionStatus', 'conditions');
+  const failed = conditions.find((condition) => stringAt(condition, 'status') === 'False');
+  const message = stringAt(failed, 'message') ?? conditionOf(object, 'Ready')?.message;
+  return message && message !== 'Not Ready' ? `: ${clipped(message)}` : '';
+}
+
+function draftOf(isIdle: boolean, policies: [Policy, ...Policy[]], fault: RegistrationFault): Draft {
+  const [first] = policies;
+  const { object } = first;
+  const who = policies.length > 1 ? `${policies.length} Kyverno policies are` : `${object.metadata.name} is`;
+  const guards = policies.some(({ rules }) => rules.some(canDeny));
+  return {
+    identity: isIdle ? 'unloaded' : 'misreported',
+    // Of the CEL types, Ready also covers the rights that only reporting needs.
+    severity: isIdle && guards ? 'critical' : policies.every(({ isCel }) => isCel) ? 'info' : 'warning',
+    confidence: isIdle ? 'confirmed' : 'likely',
+    summary: isIdle ? `${who} not Ready, and not applied` : `${who} not Ready, yet applied`,
+    cause: isIdle
+      ? 'From 1.12 Kyverno does not load a policy that is not Ready. Its requests pass unchecked, even under failurePolicy Fail.'
+      : 'Its webhook is registered, and Kyverno runs such a policy whatever its status says. Only the status is wrong.',
+    subject: refOf(object),
+    since: conditionOf(object, 'Ready')?.since,
+    evidence: [evidence(object, `${describe(object)} is not Ready${complaintOf(first)}`, 'status'), ...fault.evidence],
+    affected: policies.map((policy) => refOf(policy.object)),
+    reaches: () => policies.some((policy) => !policy.object.metadata.namespace),
+    fixes: [fault.fix],
+  };
+}
+
+export const policyNotReady: Check = {
+  name: 'kyverno-policy-not-ready',
+  fault: 'A Kyverno policy is not Ready, which may or may not stop it.',
+  areas: ['status'],
+  reads: [...ENGINE_READS, ...BACKEND_READS, LEASE],
+  async run(context) {
+    const unready = (await context.derive(allPolicies)).filter(
+      (policy) => policy.ready === false && policy.runsIn === 'webhook' && !isNew(context, policy),
+    );
+    if (unready.length === 0 || (await context.derive(admissionOutage))) return [];
+    const [install, uncovered, fault] = await Promise.all([
+      context.derive(findInstall),
+      context.derive(uncoveredRules),
+      context.derive(registrationFault),
+    ]);
+    // A missing webhook is the cause, and has its own finding.
+    const explained = new Set(uncovered.map(({ rule }) => rule.policy));
+    const groups = groupBy(
+      unready.filter((policy) => !explained.has(policy)),
+      (policy) => isUnloaded(install, policy),
+    );
+    return Array.from(groups, ([isIdle, policies]) => draftOf(isIdle, policies, fault));
+  },
+};

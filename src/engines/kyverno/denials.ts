@@ -1,0 +1,105 @@
+import type { Context } from '../../model/check.ts';
+import type { Denial } from '../../model/engine.ts';
+import { type Evidence, evidence } from '../../model/finding.ts';
+import { type Fix, manualFix } from '../../model/fix.ts';
+import { dotted } from '../../model/json.ts';
+import { qualifiedName, type Ref, refOf } from '../../model/ref.ts';
+import { parseDenial, type Refusal } from './denial-text.ts';
+import { findInstall, flagOf, type Install } from './install/install.ts';
+import { CEL_GROUP, CLASSIC_GROUP } from './kinds.ts';
+import { misplacedField } from './policy/autogen.ts';
+import { allPolicies, autogenNames, type Policy, type Rule, sourceOfCopy } from './policy/policies.ts';
+
+const WEBHOOK_NAME = /^(?:n?(i?vpol|[mg]pol)\.)?(?:validate|mutate)\.kyverno\.svc/;
+const CEL_KINDS: Record<string, string> = {
+  vpol: 'ValidatingPolicy',
+  ivpol: 'ImageValidatingPolicy',
+  mpol: 'MutatingPolicy',
+  gpol: 'GeneratingPolicy',
+};
+
+function ruleNamed(policy: Policy, name: string | undefined): Rule | undefined {
+  return policy.rules.find((rule) => rule.name === name) ?? sourceOfCopy(policy, name ?? '');
+}
+
+function exceptionFix({ admission }: Install, policy: Policy | undefined, rule: string | undefined): Fix {
+  const names =
+    policy && rule && !policy.isCel
+      ? ` that names policy ${qualifiedName(policy.object)} and rules ${[rule, ...autogenNames(rule).slice(0, 1)].join(', ')}`
+      : '';
+  const home = flagOf(admission, 'exceptionNamespace');
+  const place = home && home !== '*' ? `, in namespace ${home}` : '';
+  const isOff = flagOf(admission, 'enablePolicyException') === 'false';
+  return manualFix(`Ask the policy's owner for a PolicyException for this one object${names}${place}.`, {
+    cost: isOff
+      ? 'Exceptions are not enabled in this Kyverno, so that comes first.'
+      : 'That object then goes unchecked.',
+  });
+}
+
+function fixesFor(install: Install, { message, rule: named }: Refusal, policy?: Policy, source?: Rule): Fix[] {
+  const copy = policy?.copies.find(({ name }) => name === named);
+  if (copy && misplacedField(copy))
+    return [manualFix('Turn autogen off for the policy: its copy of the rule tests a field that pod templates lack.')];
+  if (
+    source?.type === 'mutate' ||
+    /failed to (substitute|evaluate|load)|variable substitution failed|no such key|Unknown key/i.test(message)
+  ) {
+    return [
+      manualFix(
+        'Correct the rule: it failed to run, and under failurePolicy Fail that denies. A field that may be absent needs a fallback.',
+      ),
+    ];
+  }
+  const path = /failed at path (\S+?)\/?(\s|$)/.exec(message)?.[1];
+  const comply = manualFix(
+    path ? `Change the object at ${path} to meet the rule.` : 'Change the object as the message asks.',
+  );
+  return [comply, exceptionFix(install, policy, source?.name)];
+}
+
+function copyEvidence({ rule: named }: Refusal, source: Rule | undefined): Evidence[] {
+  if (!source || source.policy.isCel || source.name === named) return [];
+  return [
+    evidence(
+      source.policy.object,
+      `${named} is Kyverno's copy of ${source.name} for pod controllers`,
+      dotted(source.path),
+    ),
+  ];
+}
+
+export async function denials(context: Context, webhookName: string, text: string): Promise<Denial[]> {
+  const [isOwn, celType = ''] = WEBHOOK_NAME.exec(webhookName) ?? [];
+  if (!isOwn) return [];
+  // The text names the policy even to someone who may not read it.
+  const policies = await allPolicies({ ...context, cluster: context.optional });
+  const install = await context.derive(findInstall);
+  const named = (name: string): Policy[] => policies.filter(({ object }) => object.metadata.name === name);
+  const exists = (name: string, rule?: string): boolean =>
+    named(name).some((policy) => !rule || (!policy.isCel && ruleNamed(policy, rule)));
+
+  return parseDenial(text, exists).map((refusal) => {
+    const { rule, message, namespace, isCel = false } = refusal;
+    const kind = isCel ? (CEL_KINDS[celType] ?? 'ValidatingPolicy') : 'ClusterPolicy';
+    // A Policy is named without its namespace, so a ClusterPolicy or another namespace's may share the name.
+    const candidates = named(refusal.policy).filter(
+      (policy) =>
+        policy.isCel === isCel &&
+        (!isCel || policy.object.kind.endsWith(kind)) &&
+        [undefined, namespace ?? policy.object.metadata.namespace].includes(policy.object.metadata.namespace),
+    );
+    const policy = candidates.find((candidate) => ruleNamed(candidate, rule)) ?? candidates[0];
+    const source = policy && ruleNamed(policy, rule);
+    const guess: Ref = { apiVersion: `${isCel ? CEL_GROUP : CLASSIC_GROUP}/v1`, kind, name: refusal.policy };
+    return {
+      policy: policy ? refOf(policy.object) : guess,
+      rule: isCel ? undefined : (source?.name ?? rule?.replace(/^autogen-(cronjob-)?/, '')),
+      message,
+      evidence: policy
+        ? copyEvidence(refusal, source)
+        : [evidence(guess, 'no such policy is seen here now, so its kind is a guess')],
+      fixes: fixesFor(install, refusal, policy, source),
+    };
+  });
+}

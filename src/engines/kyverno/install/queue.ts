@@ -1,0 +1,42 @@
+import type { Context } from '../../../model/check.ts';
+import { groupBy } from '../../../model/collections.ts';
+import { stringAt } from '../../../model/json.ts';
+import type { KubeObject } from '../../../model/object.ts';
+import { ageOf } from '../../../model/time.ts';
+import { UPDATE_REQUEST } from '../kinds.ts';
+import { findInstall } from './install.ts';
+
+/** More UpdateRequests than the background controller gets through. */
+export type PileUp = {
+  total: number;
+  threshold: number;
+  namespace: string;
+  sample: [KubeObject, ...KubeObject[]];
+  /** The sample by policy, the most frequent first. */
+  sources: [string, KubeObject[]][];
+};
+
+const SAMPLE_SIZE = 50;
+const SMALLEST_PILE = 100;
+
+/** There can be a million of them, so they are counted and sampled, never listed. */
+export async function pileUp(context: Context): Promise<PileUp | undefined> {
+  const { cluster, optional, options } = context;
+  const { admission, config } = await context.derive(findInstall);
+  const home = admission?.deployment.metadata.namespace;
+  const read = await (cluster.origin === 'files' && !cluster.discovery.complete ? optional : cluster).sample(
+    UPDATE_REQUEST,
+    SAMPLE_SIZE,
+    home,
+  );
+  const { total = 0, objects: [first, ...others] = [] } = (read.known ? read.value : read.partial) ?? {};
+  if (!first) return undefined;
+  const sample: PileUp['sample'] = [first, ...others];
+  const threshold = config?.updateRequestThreshold ?? 1000;
+  // A burst that is being worked off is made of young requests.
+  const old = sample.filter(({ metadata }) => ageOf(metadata.creationTimestamp, cluster.now) > options.stuckAfter);
+  if (total < threshold && (total < SMALLEST_PILE || old.length < sample.length / 2)) return undefined;
+  const sources = [...groupBy(sample, (request) => stringAt(request, 'spec', 'policy') ?? 'no policy')];
+  const namespace = first.metadata.namespace ?? '';
+  return { total, threshold, namespace, sample, sources: sources.sort(([, a], [, b]) => b.length - a.length) };
+}

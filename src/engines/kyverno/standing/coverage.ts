@@ -1,0 +1,68 @@
+import { matchRules } from '../../../admission/rules.ts';
+import { OPERATIONS, type Operation, type Webhook } from '../../../model/admission.ts';
+import type { Context } from '../../../model/check.ts';
+import type { Discovery } from '../../../model/cluster.ts';
+import { unique } from '../../../model/collections.ts';
+import { ageOf, SECOND } from '../../../model/time.ts';
+import { findInstall } from '../install/install.ts';
+import { resourceWebhooks, servesRule } from '../install/webhooks.ts';
+import { matchBlocks } from '../policy/match.ts';
+import { admissionRules, type Policy, type Rule } from '../policy/policies.ts';
+import { anyRequest, type Endpoint, endpointName } from '../policy/request.ts';
+import { type Target, targetsOf } from '../policy/targets.ts';
+
+/** Requests that a rule waits for and no webhook sends. `isTotal` when it gets none at all. */
+export type Uncovered = { rule: Rule; missing: string[]; isTotal: boolean };
+
+// Kyverno registers a policy's webhook, and writes its status, within seconds.
+const SETTLING_TIME = 30 * SECOND;
+
+export function isNew({ cluster, options }: Context, { object }: Policy): boolean {
+  return ageOf(object.metadata.creationTimestamp, cluster.now) < Math.min(SETTLING_TIME, options.stuckAfter);
+}
+
+function coverageOf(rule: Rule, target: Target, webhooks: Webhook[]): { missing: string[]; isReached: boolean } {
+  const isWanted = (operation: Operation, endpoint: Endpoint): boolean =>
+    (rule.type !== 'mutate' || operation !== 'DELETE') &&
+    (rule.policy.isCel || matchBlocks(rule.match, rule.exclude, anyRequest(operation, endpoint)).answer !== 'no');
+  const isSent = (operation: Operation, endpoint: Endpoint): boolean =>
+    webhooks.some(({ spec }) => matchRules(spec.rules ?? [], anyRequest(operation, endpoint)).answer === 'yes');
+  const wanted = target.operations.filter((operation) =>
+    target.endpoints.some((endpoint) => isWanted(operation, endpoint)),
+  );
+  const unsent = wanted.filter((operation) => !target.endpoints.some((endpoint) => isSent(operation, endpoint)));
+  const [first] = target.endpoints;
+  const name = first && !target.isWildcard ? endpointName(first) : target.text;
+  if (unsent.length === wanted.length) return { missing: wanted.length > 0 ? [name] : [], isReached: false };
+  // Where a rule lists no operations, Kyverno picks them.
+  const isExplicit = target.operations.length < OPERATIONS.length;
+  return { missing: isExplicit ? unsent.map((operation) => `${operation} ${name}`) : [], isReached: true };
+}
+
+function judge(discovery: Discovery, rule: Rule, webhooks: Webhook[]): Uncovered[] {
+  const results = targetsOf(discovery, rule).map((target) => coverageOf(rule, target, webhooks));
+  const missing = unique(results.flatMap((result) => result.missing));
+  return missing.length > 0 ? [{ rule, missing, isTotal: !results.some(({ isReached }) => isReached) }] : [];
+}
+
+export async function uncoveredRules(context: Context): Promise<Uncovered[]> {
+  const rules = (await context.derive(admissionRules)).filter(({ policy }) => !isNew(context, policy));
+  if (rules.length === 0) return [];
+  const [install, { webhooks, gap }] = await Promise.all([
+    context.derive(findInstall),
+    context.derive(resourceWebhooks),
+  ]);
+  const { discovery } = context.cluster;
+  // Manifests hold other products' webhooks, and never those that Kyverno generates.
+  const unknown = gap ?? (!discovery.complete && webhooks.length === 0 && "Kyverno's webhooks: not in the files");
+  if (unknown) context.skip(unknown, true);
+  return unknown
+    ? []
+    : rules.flatMap((rule) =>
+        judge(
+          discovery,
+          rule,
+          webhooks.filter((webhook) => servesRule(install, webhook, rule)),
+        ),
+      );
+}

@@ -1,0 +1,91 @@
+import { coversResource, includes } from '../../admission/rules.ts';
+import type { AdmissionRequest, Match, Webhook } from '../../model/admission.ts';
+import type { Context } from '../../model/check.ts';
+import { refOf } from '../../model/ref.ts';
+import type { TraceStep } from '../../model/tables.ts';
+import { counted, listed } from '../../model/wording.ts';
+import { excludesByRole, readBindings, rolesOf } from './gates/requesters.ts';
+import { configGate, inTurn, readGates, ruleGate } from './gates/walk.ts';
+import { isResourceWebhook, servesRule } from './install/webhooks.ts';
+import { writesOf } from './mutation/rule-writes.ts';
+import { fieldName, isRefused } from './mutation/writes.ts';
+import { enforcesOn, validates } from './policy/actions.ts';
+import { kindFits } from './policy/match.ts';
+import { allPolicies, type Rule, runsInBackground, shortName } from './policy/policies.ts';
+import { endpointName, type Request } from './policy/request.ts';
+
+const VERDICTS: Record<Match['answer'], TraceStep['verdict']> = { yes: 'called', no: 'skipped', unknown: 'unknown' };
+
+// Beyond this, rules that one setting stops are told as one step.
+const MOST_RULES_APART = 5;
+
+/** Rules for other kinds, and other namespaces' policies, would only bury the answer. */
+function concerns({ policy, criteria, match }: Rule, request: Request): boolean {
+  const { resource, subresource, namespace } = request;
+  if ((policy.object.metadata.namespace ?? namespace) !== namespace) return false;
+  if (!criteria) return match.blocks.some(({ kinds }) => kinds.some((kind) => kindFits(kind, request)));
+  return (criteria.rules ?? []).some(
+    (entry) => includes(entry.apiGroups, resource.group) && coversResource(entry, resource.plural, subresource),
+  );
+}
+
+function effectOf(rule: Rule, request: Request): string {
+  if (runsInBackground(rule)) return 'it applies, and queues work for the background controller';
+  if (validates(rule)) {
+    const enforces = enforcesOn(rule, request);
+    if (enforces === undefined) return "it applies; whether it denies depends on the namespace's labels";
+    return enforces ? 'it applies, and denies a violation' : 'it applies, and only reports a violation';
+  }
+  const { kind } = request.resource;
+  const isGuarded = request.operation === 'UPDATE' && !request.subresource && (kind === 'Pod' || kind === 'Job');
+  const refused = isGuarded && writesOf(rule, request).find((write) => write.isCertain && isRefused(kind, write));
+  return refused
+    ? `it changes ${fieldName(refused)}, which is immutable, so the update is refused`
+    : 'it applies, and may patch the object';
+}
+
+async function withRoles(context: Context, request: AdmissionRequest, areNeeded: boolean): Promise<Request> {
+  const bindings = areNeeded && request.requester ? await context.derive(readBindings) : undefined;
+  return {
+    ...request,
+    bound: bindings && request.requester && rolesOf(bindings, request.requester, request.namespace),
+  };
+}
+
+export async function trace(context: Context, webhook: Webhook, asked: AdmissionRequest): Promise<TraceStep[]> {
+  if (!isResourceWebhook(webhook)) return [];
+  const [gates, policies] = await Promise.all([context.derive(readGates), context.derive(allPolicies)]);
+  const { install } = gates;
+  const rules = policies
+    .flatMap((policy) => [...policy.rules, ...policy.copies])
+    .filter((rule) => concerns(rule, asked) && servesRule(install, webhook, rule));
+  const summary = { type: 'kyverno', name: 'Kyverno', object: refOf(webhook.configuration) };
+  if (rules.length === 0)
+    return [{ ...summary, verdict: 'skipped', reason: `no rule that could be read is for ${endpointName(asked)}` }];
+
+  const blocks = rules.flatMap(({ match, exclude }) => [...match.blocks, ...exclude.blocks]);
+  const usesRoles = blocks.some(({ roles, clusterRoles }) => roles.length + clusterRoles.length > 0);
+  const request = await withRoles(
+    context,
+    asked,
+    usesRoles || Boolean(install.config && excludesByRole(install.config)),
+  );
+  const entry = configGate(install, request);
+  if (entry.answer === 'no' && rules.length > MOST_RULES_APART) {
+    const reason = `${entry.reason}. That stops ${counted(rules.length, 'rule')}: ${listed(rules.map(shortName))}`;
+    return [{ ...summary, verdict: 'skipped', reason }];
+  }
+  return rules.map((rule) => {
+    const { answer, reason } = inTurn(
+      () => entry,
+      () => ruleGate(gates, rule, request),
+    );
+    return {
+      type: 'kyverno-rule',
+      name: shortName(rule),
+      object: refOf(rule.policy.object),
+      verdict: VERDICTS[answer],
+      reason: answer === 'yes' ? effectOf(rule, request) : reason,
+    };
+  });
+}
