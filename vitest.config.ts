@@ -3,12 +3,24 @@ import { defineConfig } from 'vitest/config';
 const BUNDLE = 'test/support/setup/bundle.ts';
 const BINARIES = 'test/support/setup/binaries.ts';
 
+// As the bundler does.
+const textFiles = {
+  name: 'text-files',
+  transform: (text: string, path: string) =>
+    /\.(md|yaml)$/.test(path) ? `export default ${JSON.stringify(text)};` : undefined,
+};
+const plugins = [textFiles];
+
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
-      { test: { name: 'cli', include: ['test/cli/**/*.test.ts'], globalSetup: [BUNDLE], testTimeout: 60_000 } },
+      { plugins, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
       {
+        plugins,
+        test: { name: 'cli', include: ['test/cli/**/*.test.ts'], globalSetup: [BUNDLE], testTimeout: 60_000 },
+      },
+      {
+        plugins,
         test: {
           name: 'cluster',
           include: ['test/cluster/**/*.test.ts'],
