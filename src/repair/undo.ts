@@ -74,10 +74,9 @@ async function restorationOf(
   writes: [SavedWrite, ...SavedWrite[]],
 ): Promise<Restoration> {
   const where = { target: writes[0].change.target, line: (writes.at(-1) ?? writes[0]).line };
-  const isFinal = ({ change, prior, state }: SavedWrite): boolean =>
-    change.type === 'remove-finalizers' && state === 'applied' && prior !== undefined && isDeleting(prior);
   // No read can change this, and a prune leaves hundreds of them.
-  if (writes.every(isFinal)) return { ...where, state: 'permanent', reason: 'a deletion cannot be taken back' };
+  if (writes.every((write) => write.state === 'applied' && freesDeletion(write)))
+    return { ...where, state: 'permanent', reason: 'a deletion cannot be taken back' };
   const read = await connection.refetch(where.target);
   if (!read.known) return { ...where, state: 'unknown', reason: `it cannot be read (${read.reason})` };
 
@@ -86,10 +85,10 @@ async function restorationOf(
   let lost: string | undefined;
   let remark: string | undefined;
   for (const write of writes) {
+    const isReplaced = live?.metadata.uid !== write.prior?.metadata.uid;
+    const forGood = isReplaced && whyDeletedForGood(write, entry);
+    if (forGood) return { ...where, state: 'permanent', reason: forGood };
     const { standing, object, permanent, reason } = rewind(write, wanted);
-    if (isRestart(write, entry) && live?.metadata.uid !== write.prior?.metadata.uid) {
-      return { ...where, state: 'permanent', reason: 'it is for its controller to make another' };
-    }
     if (standing === 'changed') return { ...where, state: 'changed', reason };
     if (permanent) lost ??= reason;
     remark ??= reason;
@@ -100,10 +99,16 @@ async function restorationOf(
   return lost ? { ...where, state: 'permanent', reason: lost } : { ...where, state: 'undone', reason: remark };
 }
 
-/** The fix deleted a controller's object for good, and said that this could not be undone. */
-function isRestart({ change, prior, finding }: SavedWrite, { note }: Entry): boolean {
-  const isReversible = note.fixes.find(({ id }) => id === finding)?.reversible;
-  return change.type === 'delete' && !isReversible && prior !== undefined && controllerOf(prior) !== undefined;
+function freesDeletion({ change, prior }: SavedWrite): boolean {
+  return change.type === 'remove-finalizers' && prior !== undefined && isDeleting(prior);
+}
+
+/** Of a fix that said it could not be undone, some deleted objects would only do harm if they came back. */
+function whyDeletedForGood({ change, prior, finding }: SavedWrite, { note, writes }: Entry): string | undefined {
+  if (change.type !== 'delete' || !prior || note.fixes.find(({ id }) => id === finding)?.reversible) return undefined;
+  if (controllerOf(prior)) return 'it is for its controller to make another';
+  const isOrphan = writes.some((write) => write.finding === finding && freesDeletion(write));
+  return isOrphan ? 'it would outlive the objects that were deleted with it' : undefined;
 }
 
 function changeBetween(live: KubeObject | undefined, wanted: KubeObject | undefined): Change | undefined {

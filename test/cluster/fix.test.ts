@@ -240,6 +240,24 @@ describe('a fix and its undo', () => {
     await cluster.remove(workload);
   });
 
+  test('a fix of a Secret neither saves nor shows its data', async () => {
+    const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{"stringData":{"key":"canary"}}' };
+    const metadata = { namespace: 'shop', name: 'login', annotations, finalizers: ['vault.example.com/lease'] };
+    const secret = await cluster.api.create({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata,
+      stringData: { key: 'canary' },
+    });
+    await cluster.api.remove(secret);
+    const id = await repairs.idOf('finalizer-controller-gone');
+    const run = await cluster.doctor(['fix', id, '--yes', '--allow-risky', '--stuck-after', '0', '-o', 'wide']);
+    expect(run.code).toBe(0);
+    expect(await cluster.api.get(secret)).toBeUndefined();
+    expect(repairs.records()[1].prior.metadata.uid).toBe(secret.metadata.uid);
+    expect(said(run) + JSON.stringify(repairs.records())).not.toMatch(new RegExp(`canary|${secret.data.key}`));
+  });
+
   test('a deadlock ends with the server running, even if its owner then restores the webhook', async () => {
     await cluster.addNamespace('policy');
     const backend = await cluster.backend('policy', 'server');

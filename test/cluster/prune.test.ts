@@ -63,8 +63,12 @@ describe('pruning', () => {
 
   test('a node that rejoins after the preview keeps its finalizer', async () => {
     await addProfiles(1);
+    let isPreviewed = false;
     repairs.gateway.before(
-      ({ isDryRun }) => isDryRun,
+      ({ isDryRun, url }) => {
+        isPreviewed ||= isDryRun;
+        return isPreviewed && url.endsWith('/profile-000');
+      },
       () => cluster.addNodes('gone-2'),
     );
     const run = await prune();

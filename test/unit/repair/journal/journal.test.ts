@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { creationOf, deletionOf, patchOf, WAKE_ANNOTATION } from '../../../../src/model/fix.ts';
+import { creationOf, deletionOf, patchOf, removalOf, WAKE_ANNOTATION } from '../../../../src/model/fix.ts';
 import { readHistory } from '../../../../src/repair/journal/entries.ts';
 import { Journal } from '../../../../src/repair/journal/journal.ts';
 import { isSameCluster, journalFolder } from '../../../../src/repair/journal/place.ts';
@@ -53,6 +53,23 @@ test('a journal of format 1 can still be undone', async () => {
   expect(tidying).toMatchObject([
     { edits: [{ path: ['metadata', 'annotations', WAKE_ANNOTATION], after: undefined }] },
   ]);
+});
+
+test('a webhook that went with its policy is not recreated without it', async () => {
+  const policy = live('policy', 'strict', { finalizers: ['x'], deletionTimestamp: build.minutesAgo(9) });
+  const webhook = build.validatingWebhooks('policy', [], { uid: 'uid-webhook' });
+  const fixes = [{ id: '1', check: 'a-check', summary: 'Stuck', title: 'Free it.', reversible: false }];
+  const journal = new Journal(folder, { cluster: {}, fixes });
+  journal.intend([
+    { finding: '1', change: deletionOf(webhook), prior: webhook },
+    { finding: '1', change: removalOf(policy, ['x']), prior: policy },
+  ]);
+  const states = async () =>
+    (await planUndo(connectionTo([]), readHistory(folder).fixes[0])).objects.map(({ state }) => state);
+  journal.settle(1, 'applied');
+  expect(await states()).toEqual(['permanent', 'permanent']);
+  journal.settle(2, 'not-applied');
+  expect(await states()).toEqual(['in-place']);
 });
 
 test("an entry is found by its own id or its finding's", () => {
