@@ -51,9 +51,11 @@ export function layoutOf(fileName: string): Layout | undefined {
   return dumped ? { tool: 'cluster-info', namespace: dumped[1] } : undefined;
 }
 
-/** Whether the path can only be a bundle's. A repository of manifests may have `namespaces/shop/shop.yaml` too. */
-export function provesBundle(fileName: string): boolean {
-  return /(^|\/)(cluster-scoped-resources\/[^/]+\/|namespaces\/[^/]+\/core\/|cluster-resources\/(namespaces|nodes|pods\/[^/]+)\.json$)/.test(
-    fileName.replaceAll('\\', '/'),
-  );
+const ONLY_IN_BUNDLES =
+  /(?<=^|\/)(cluster-scoped-resources\/[^/]+\/|namespaces\/[^/]+\/core\/|cluster-resources\/(namespaces|nodes|pods\/[^/]+)\.json$)/;
+
+/** The bundle's folder, if the path can only be a bundle's. A repository may have `namespaces/shop/shop.yaml` too. */
+export function bundleRootOf(fileName: string): string | undefined {
+  const match = ONLY_IN_BUNDLES.exec(fileName.replaceAll('\\', '/'));
+  return match ? fileName.slice(0, match.index) : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Document } from './document.ts';
 import type { InputFile } from './files.ts';
 import { JsonDocument } from './json-document.ts';
-import { inputError, LIMITS, tooLarge } from './limits.ts';
+import { inputError, LIMITS, overLimit, tooLarge } from './limits.ts';
 import { textOf } from './text.ts';
 import { YamlDocument } from './yaml-document.ts';
 
@@ -26,7 +26,7 @@ function withPlainSpaces(line: string): string {
 
 /** Cuts text into documents, and drops what people paste around them. */
 class Framer {
-  readonly documents: Document[] = [];
+  readonly #documents: Document[] = [];
   readonly #file: string;
   #line = 1;
   /** Text that is too short to judge yet. */
@@ -37,13 +37,16 @@ class Framer {
   #yaml: YamlDocument | undefined;
   #region: 'plain' | 'fenced' | 'after-fence' = 'plain';
   #inLogs = false;
+  /** The line on which something other than blanks, comments and prompts was last seen. */
+  #lastUsedLine = 0;
 
   constructor(file: string) {
     this.#file = file;
   }
 
   write(piece: string, isLast = false): void {
-    const text = this.#held + piece;
+    // With `+`, optimised code on Node 20 was seen to copy the whole piece again for each line.
+    const text = [this.#held, piece].join('');
     this.#held = '';
     for (let index = 0; index < text.length; ) {
       if (this.#json) index = this.#readJson(this.#json, text, index);
@@ -69,11 +72,17 @@ class Framer {
     this.#closeYaml();
   }
 
+  /** The documents that have ended since the last call, less the empty ones. */
+  take(): Document[] {
+    return this.#documents.splice(0).filter(({ value }) => value !== null && value !== undefined);
+  }
+
   #readJson(json: JsonDocument, text: string, from: number): number {
     const end = json.read(text, from);
     if (end < 0) return text.length;
-    this.documents.push(json.finish());
+    this.#documents.push(json.finish());
     this.#line = json.line;
+    this.#lastUsedLine = json.line;
     this.#json = undefined;
     return end;
   }
@@ -87,7 +96,11 @@ class Framer {
     // Logs may end without a newline, so the closing mark need not begin its line.
     if (this.#inLogs) this.#inLogs = !line.includes(LOGS_END);
     else if (line || this.#yaml) this.#takeLine(line);
-    this.#line++;
+    if (this.#inLogs || (this.#yaml && line)) this.#lastUsedLine = this.#line;
+    if (++this.#line - this.#lastUsedLine > LIMITS.idleLines) {
+      const cause = `over the limit of ${LIMITS.idleLines} lines in a row that hold nothing`;
+      throw overLimit({ file: this.#file, line: this.#line }, cause);
+    }
     return end + 1;
   }
 
@@ -129,14 +142,17 @@ class Framer {
   }
 
   #closeYaml(): void {
-    if (this.#yaml) this.documents.push(this.#yaml.finish());
+    if (this.#yaml) this.#documents.push(this.#yaml.finish());
     this.#yaml = undefined;
   }
 }
 
-export async function documentsOf(file: InputFile): Promise<Document[]> {
+export async function* documentsOf(file: InputFile): AsyncGenerator<Document> {
   const framer = new Framer(file.name);
-  for await (const piece of textOf(file)) framer.write(piece);
+  for await (const piece of textOf(file)) {
+    framer.write(piece);
+    yield* framer.take();
+  }
   framer.end();
-  return framer.documents.filter(({ value }) => value !== null && value !== undefined);
+  yield* framer.take();
 }

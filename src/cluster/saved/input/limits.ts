@@ -9,10 +9,11 @@ export const LIMITS = {
   /** Of one object or one line. etcd stores at most 1.5 MiB. */
   objectCharacters: 32 * MIB,
   nesting: 200,
+  idleLines: 1_000_000,
   /** Values that YAML aliases may add to one document. */
   aliasedValues: 1_000_000,
   /** Checked once this much has come out. */
-  compressionRatioAfter: 64 * MIB,
+  compressionRatioAfter: 16 * MIB,
   compressionRatio: 600,
   archivesInArchives: 3,
   files: 1_000_000,

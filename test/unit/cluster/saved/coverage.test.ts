@@ -122,6 +122,7 @@ test('a must-gather covers the nodes, and only the namespaces that it visited', 
     'mg/image/namespaces/kube-system/kube-system.yaml': documents(namespaces[1]),
     'mg/image/namespaces/kube-system/core/pods.yaml': `---\n${documents(listOf([dns], 'PodList'))}`,
     'mg/image/namespaces/kube-system/pods/dns/dns.yaml': documents(dns),
+    'beside.yaml': documents(web),
     'mg/image/etcd_info/member_list.json': 'Error: context deadline exceeded: {',
   };
   const cluster = await opened(gzipSync(await tarOf(files)));
@@ -130,6 +131,7 @@ test('a must-gather covers the nodes, and only the namespaces that it visited', 
   expect(await names(cluster.list(POD, { namespace: 'kube-system' }))).toEqual(['dns']);
   expect(await cluster.list(POD, { namespace: 'shop' })).toMatchObject(UNKNOWN);
   expect(await cluster.get(NAMESPACE, 'shop')).toMatchObject(UNKNOWN);
+  expect(await cluster.get(SERVICE, 'web', 'shop')).toMatchObject({ value: web });
 });
 
 test('a support bundle covers what it could read, in old and new formats', async () => {

@@ -140,13 +140,14 @@ describe('a refusal names the file, the line and the cause:', () => {
     ['deep JSON', `{"a":${'['.repeat(100_000)}`, /^input:1: nesting is over the limit/],
     ['deep YAML', `a: ${'['.repeat(100_000)}`, /^input:1: nesting is over the limit/],
     ['aliases that multiply', `k0: &a0 x\n${aliases.join('\n')}`, /^input:1: aliases expand to more than/],
-    ['an endless line', gzipSync(Buffer.alloc(40e6, 'a')), /^input:1: one object or line is over the limit/],
+    ['endless empty lines', '\n'.repeat(1_100_000), /^input:1000001: over the limit of 1000000 lines/],
+    ['an endless line', Buffer.alloc(34e6, 'a'), /^input:1: one object or line is over the limit/],
   ])('%s', async (_, content, message) => {
     expect(await refusal(opened(content))).toMatch(message);
   });
 
   test('an archive that expands without end', async () => {
-    const bomb = gzipSync(await tarOf({ 'big.log': Buffer.alloc(100e6) }));
+    const bomb = gzipSync(await tarOf({ 'big.log': Buffer.alloc(30e6) }));
     expect(await refusal(opened(bomb))).toMatch(/^input: it expands more than/);
   });
 
@@ -171,7 +172,9 @@ describe('framing', () => {
     async function* pieces() {
       for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
     }
-    return (await documentsOf({ name: 'input', bytes: pieces(), found: false })).map(({ value }) => value);
+    const values = [];
+    for await (const { value } of documentsOf({ name: 'input', bytes: pieces(), found: false })) values.push(value);
+    return values;
   };
   const text = fc.oneof(fc.string({ unit: 'grapheme' }), fc.constantFrom(SCRIPT, '"items":[{', '\\"', '}]', '--- a'));
   const item = fc.record({ apiVersion: fc.constant('v1'), data: fc.array(text), items: fc.array(fc.record({ text })) });
