@@ -17,34 +17,43 @@ export type Criteria = {
   failurePolicy?: string;
 };
 
-export function matchCriteria(criteria: Criteria, request: AdmissionRequest): Match {
-  const { as, ...rules } = matchRules(criteria.rules ?? [], request, criteria.matchPolicy);
-  if (rules.answer === 'no') return rules;
-  if (matchRules(criteria.excludeRules ?? [], request, criteria.matchPolicy).answer === 'yes') {
+type Matcher = 'api-server' | 'anyone';
+
+/** The API server binds `namespaceObject` to null in a condition. For anyone else it is unknown. */
+export function matchCriteria(criteria: Criteria, request: AdmissionRequest, by: Matcher = 'anyone'): Match {
+  const { answer, reason, as } = matchRules(criteria.rules ?? [], request, criteria.matchPolicy);
+  if (answer === 'no') return { answer, reason };
+  if (criteria.excludeRules && matchRules(criteria.excludeRules, request, criteria.matchPolicy).answer === 'yes') {
     return { answer: 'no', reason: 'one of its excludeResourceRules covers the request' };
   }
-  const selectors = [
-    matchNamespaceSelector(criteria.namespaceSelector, request),
-    matchObjectSelector(criteria.objectSelector, request),
-  ];
-  const missed = selectors.find(({ answer }) => answer === 'no');
-  if (missed) return missed;
+  const namespace = matchNamespaceSelector(criteria.namespaceSelector, request);
+  if (namespace.answer === 'no') return namespace;
+  const object = matchObjectSelector(criteria.objectSelector, request);
+  if (object.answer === 'no') return object;
 
-  const conditions = matchConditions(criteria, request, as);
+  const conditions = matchConditions(criteria, request, by, as);
   if (conditions?.answer === 'no' && !conditions.refuses) return conditions;
-  return selectors.find(({ answer }) => answer === 'unknown') ?? conditions ?? rules;
+  return namespace.answer === 'unknown' ? namespace : (conditions ?? { answer, reason });
 }
 
 /** Undefined when every condition holds. One that is false wins over one that fails. */
-function matchConditions(criteria: Criteria, request: AdmissionRequest, as?: GroupVersion): Match | undefined {
+function matchConditions(
+  criteria: Criteria,
+  request: AdmissionRequest,
+  by: Matcher,
+  as?: GroupVersion,
+): Match | undefined {
   if (!criteria.matchConditions?.length) return undefined;
   const variables = variablesOf(request, as);
+  if (by === 'api-server') variables.namespaceObject = null;
+  else delete variables.namespaceObject;
   let unknown: Match | undefined;
   let failed: Match | undefined;
   for (const { name, expression } of criteria.matchConditions) {
     const result = evaluateCel(expression, variables);
     if (result.outcome === 'value') {
-      if (result.value !== true) return { answer: 'no', reason: `matchCondition ${name} is false` };
+      if (result.value === false) return { answer: 'no', reason: `matchCondition ${name} is false` };
+      if (result.value !== true) unknown ??= { answer: 'unknown', reason: `matchCondition ${name} is not a boolean` };
     } else if (result.outcome === 'unknown') {
       unknown ??= { answer: 'unknown', reason: `matchCondition ${name} cannot be judged: ${result.reason}` };
     } else {
@@ -65,11 +74,12 @@ export function matchWebhook(webhook: Webhook, request: AdmissionRequest): Match
   if (group === 'admissionregistration.k8s.io' && NEVER_SENT_TO_WEBHOOKS.test(plural)) {
     return { answer: 'no', reason: `${plural} are never sent to webhooks` };
   }
-  return matchCriteria(webhook.spec, webhook.type === 'validating' ? withGeneratedName(request) : request);
+  const seen = webhook.type === 'validating' ? withGeneratedName(request) : request;
+  return matchCriteria(webhook.spec, seen, 'api-server');
 }
 
 /** The name is generated between the two phases. */
-function withGeneratedName(request: AdmissionRequest): AdmissionRequest {
+export function withGeneratedName(request: AdmissionRequest): AdmissionRequest {
   const { object } = request;
   if (request.name || !object?.metadata.generateName) return request;
   const name = `${object.metadata.generateName}xxxxx`;

@@ -23,12 +23,15 @@ export function includes(patterns: string[] | undefined, value: string): boolean
 /** `*` covers no subresource, and `pods/*` covers `pods` itself too. */
 export function coversResource(rule: Rule, plural: string, subresource = ''): boolean {
   return (rule.resources ?? []).some((entry) => {
-    const [resource, sub = ''] = entry.split('/');
+    const slash = entry.indexOf('/');
+    const resource = slash < 0 ? entry : entry.slice(0, slash);
+    const sub = slash < 0 ? '' : entry.slice(slash + 1);
     return (resource === '*' || resource === plural) && (sub === '*' || sub === subresource);
   });
 }
 
-function resourcePath({ resource, subresource }: AdmissionRequest): string {
+/** `pods/status`. */
+export function resourcePath({ resource, subresource }: AdmissionRequest): string {
   return subresource ? `${resource.plural}/${subresource}` : resource.plural;
 }
 
@@ -79,12 +82,23 @@ export function matchRules(rules: Rule[], request: AdmissionRequest, matchPolicy
 
   const misses = rules.map((rule) => firstMiss(rule, exact));
   if (misses.includes(-1)) return { answer: 'yes', reason: `a rule covers ${what}`, as: exact };
-  for (const rule of matchPolicy === 'Exact' ? [] : rules) {
-    const as = equivalents(request).find((other) => firstMiss(rule, other) === -1);
+  const others = matchPolicy === 'Exact' ? [] : equivalents(request);
+  for (const rule of others.length > 1 ? rules : []) {
+    const as = others.find((other) => firstMiss(rule, other) === -1);
     if (as) return { answer: 'yes', reason: `a rule covers ${what} as ${apiVersionOf(as)}`, as };
   }
 
   const furthest = Math.max(...misses);
   const nearest = rules[misses.indexOf(furthest)];
   return { answer: 'no', reason: (nearest && TESTS[furthest]?.miss(nearest, request)) ?? 'it has no rules' };
+}
+
+/** Whether any rule is about the request's resource at all, whatever its operations, scope and versions. */
+export function namesResource(rules: Rule[], request: AdmissionRequest): boolean {
+  const groups = equivalents(request).map(({ group }) => group);
+  return rules.some(
+    (rule) =>
+      groups.some((group) => includes(rule.apiGroups, group)) &&
+      coversResource(rule, request.resource.plural, request.subresource),
+  );
 }

@@ -1,11 +1,9 @@
 import type { AdmissionRequest, Match } from '../model/admission.ts';
-import { failedTerm, formatTerm, NAME_LABEL, selects, termsOf } from '../model/labels.ts';
+import { failedTerm, formatTerm, NAME_LABEL, selects, termHolds, termsOf } from '../model/labels.ts';
 import type { LabelSelector, Labels } from '../model/object.ts';
+import { ownKindOf } from './subresources.ts';
 
 const PASSES: Match = { answer: 'yes', reason: 'its selector matches' };
-
-// These carry an object of their own, which has none of the parent's labels.
-const UNLABELLED_SUBRESOURCES = ['binding', 'eviction', 'scale', 'token'];
 
 export function matchNamespaceSelector(selector: LabelSelector | undefined, request: AdmissionRequest): Match {
   const isNamespace = request.resource.group === '' && request.resource.plural === 'namespaces';
@@ -14,11 +12,13 @@ export function matchNamespaceSelector(selector: LabelSelector | undefined, requ
 
   const name = (isNamespace ? request.name : request.namespace) ?? '';
   const labels = isNamespace ? ownLabels(request) : request.namespaceLabels;
+  const terms = termsOf(selector);
   // The name is a label too, so terms on it can be judged without reading the namespace.
-  const decidable = termsOf(selector).filter((term) => labels || term.key === NAME_LABEL);
-  const failed = failedTerm({ matchExpressions: decidable }, { ...labels, [NAME_LABEL]: name });
+  const failed = terms.find((term) =>
+    term.key === NAME_LABEL ? !termHolds(term, { [NAME_LABEL]: name }) : labels && !termHolds(term, labels),
+  );
   if (failed) return { answer: 'no', reason: `namespace ${name} fails namespaceSelector ${formatTerm(failed)}` };
-  if (decidable.length === termsOf(selector).length) return PASSES;
+  if (labels || terms.every(({ key }) => key === NAME_LABEL)) return PASSES;
   return { answer: 'unknown', reason: `the labels of namespace ${name} are not known` };
 }
 
@@ -32,10 +32,12 @@ export function matchObjectSelector(selector: LabelSelector | undefined, request
   if (request.operation === 'CONNECT') {
     return { answer: 'no', reason: 'a CONNECT request has no labels for its objectSelector' };
   }
-  const candidates = UNLABELLED_SUBRESOURCES.includes(request.subresource ?? '')
+  const ownKind = ownKindOf(request);
+  const candidates = ownKind
     ? [{}]
     : [request.object, request.oldObject].flatMap((object) => (object ? [object.metadata.labels ?? {}] : []));
   if (candidates.some((labels) => selects(selector, labels))) return PASSES;
   const failed = failedTerm(selector, candidates[0]);
-  return { answer: 'no', reason: `the object fails objectSelector ${failed ? formatTerm(failed) : ''}`.trim() };
+  const subject = ownKind ? `the ${ownKind.kind}, which has no labels,` : 'the object';
+  return { answer: 'no', reason: `${subject} fails objectSelector ${failed ? formatTerm(failed) : ''}`.trim() };
 }

@@ -2,6 +2,7 @@ import { Finalizers } from './finalizers.ts';
 import { FixCommand } from './fix.ts';
 import { Snapshot } from './snapshot.ts';
 import { Status } from './status.ts';
+import { TraceCommand } from './trace.ts';
 import { Undo } from './undo.ts';
 import { Webhooks } from './webhooks.ts';
 import { Why } from './why.ts';
@@ -12,6 +13,7 @@ export const COMMANDS = {
   webhooks: Webhooks,
   finalizers: Finalizers,
   why: Why,
+  trace: TraceCommand,
   fix: FixCommand,
   undo: Undo,
   snapshot: Snapshot,

@@ -1,0 +1,50 @@
+import type { Operation } from './admission.ts';
+import type { Skipped } from './check.ts';
+import type { Identity, Source } from './cluster.ts';
+import type { Ref } from './ref.ts';
+import type { TraceStep } from './tables.ts';
+
+/** In the API server's order. */
+export const GATE_TYPES = [
+  'mutating-policy',
+  'mutating-webhook',
+  'pod-security',
+  'validating-policy',
+  'validating-webhook',
+] as const;
+export type GateType = (typeof GATE_TYPES)[number];
+
+/** One of the API server's own steps. */
+export type Gate = TraceStep & {
+  type: GateType;
+  /** False if it has no rule for the resource at all. */
+  coversResource: boolean;
+  /** The request ends here, whatever it holds: a condition fails, or a backend is down, under `Fail`. */
+  refuses?: boolean;
+  /** Its verdict rests on the object, which an earlier gate may change. */
+  dependsOnMutation?: boolean;
+  failurePolicy?: 'Fail' | 'Ignore';
+  timeoutSeconds?: number;
+  reinvocationPolicy?: string;
+  /** Only for a webhook that is, or may be, called through a Service that nothing serves. */
+  backendDown?: string;
+  /** What an engine does once its webhook is called. */
+  inside: TraceStep[];
+};
+
+/** One request's way through admission. */
+export type Passage = {
+  request: { operation: Operation; resource: string; object: Ref; requester?: Identity };
+  gates: Gate[];
+  /** If every webhook that is, or may be, called hangs. */
+  worstCaseWaitSeconds: number;
+  notes: string[];
+};
+
+export type Trace = {
+  source: Source;
+  own: Passage;
+  /** For a workload: the pod that its controller would create. */
+  pod?: Passage;
+  skipped: Skipped[];
+};
