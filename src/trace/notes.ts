@@ -33,8 +33,8 @@ export function mutationNotes(gates: Gate[]): string[] {
     swayed.length > 0 &&
       `Each gate sees the object as mutated so far. A change by ${names(swaying)} could alter the verdict on ${names(swayed)}.`,
     once.length > 0 &&
-      `Called only once (reinvocationPolicy: Never), and so blind to what later webhooks (${names(later)}) add: ${names(once)}.`,
-    again.length > 0 && `Called again if a later webhook changes the object: ${names(again)}.`,
+      `${names(once)} ${once.length === 1 ? 'is' : 'are'} called only once (reinvocationPolicy: Never), and will not see what is added later by ${names(later)}.`,
+    again.length > 0 && `${names(again)} will be called again if a later webhook changes the object.`,
     isEnforced && mutators.length > 0 && `Pod Security also judges whatever is added by ${names(mutators)}.`,
   ].filter((note) => note !== false);
 }

@@ -31,8 +31,6 @@ const ON_REQUEST = [
   "request.userInfo.username.split(':', 2).join('/').replace(':', '-', 1) == 'system/node-n1'",
   "request.userInfo.username.substring(7, 11).upperAscii() == 'NODE'",
   "request.userInfo.username.lastIndexOf(':') > request.userInfo.username.indexOf(':')",
-  "sets.intersects(request.userInfo.groups, ['system:nodes', 'dev'])",
-  "sets.contains(request.userInfo.groups, ['system:authenticated', 'dev'])",
   '10 / (size(request.operation) - 6) > 1',
 ];
 
