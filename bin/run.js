@@ -1,2 +1,5 @@
 #!/usr/bin/env node
-import '../dist/cli.cjs';
+import { createRequire } from 'node:module';
+
+// An import would first scan the whole bundle for the names that it exports.
+createRequire(import.meta.url)('../dist/cli.cjs');

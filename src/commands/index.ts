@@ -1,3 +1,4 @@
+import { Explain } from './explain.ts';
 import { Finalizers } from './finalizers.ts';
 import { FixCommand } from './fix.ts';
 import { Snapshot } from './snapshot.ts';
@@ -17,4 +18,5 @@ export const COMMANDS = {
   fix: FixCommand,
   undo: Undo,
   snapshot: Snapshot,
+  explain: Explain,
 };
