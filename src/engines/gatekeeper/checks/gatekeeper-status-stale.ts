@@ -2,10 +2,11 @@ import type { Check, Context } from '../../../model/check.ts';
 import { collect, unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
+import { listAt } from '../../../model/json.ts';
 import type { Pod } from '../../../model/kinds.ts';
 import { conditionOf, isDeleting, type KubeObject } from '../../../model/object.ts';
 import { describe, refOf } from '../../../model/ref.ts';
-import { ageOf } from '../../../model/time.ts';
+import { ageOf, MINUTE } from '../../../model/time.ts';
 import { counted, listed } from '../../../model/wording.ts';
 import { deploymentsIn, performs, readInstall, revival } from '../install.ts';
 import { changedAt, type Loading, loadingOf } from '../loading.ts';
@@ -39,7 +40,9 @@ export const statusStale: Check = {
 
 /** A new pod, or a new version of a constraint, takes a moment to show in the status. */
 function withoutNewcomers({ cluster, options }: Context, item: Observed): Observed {
-  const isOld = (time: string | undefined): boolean => ageOf(time, cluster.now) >= options.stuckAfter;
+  const isUnreported = listAt(item.constraint, 'status', 'byPod').length === 0;
+  const grace = Math.max(options.stuckAfter, isUnreported ? MINUTE : 0);
+  const isOld = (time: string | undefined): boolean => ageOf(time, cluster.now) >= grace;
   const isSettled = (pod: Pod): boolean => isOld(conditionOf(pod, 'Ready')?.since);
   return { ...item, silent: isOld(changedAt(item.constraint)) ? item.silent.filter(isSettled) : [] };
 }
