@@ -89,10 +89,12 @@ describe('Gatekeeper', () => {
     test.each([
       ['containers[name:*].resources.limits', { cpu: 0.5, memory: '1024Mi' }, 'same'],
       ['containers[name:*].resources.limits', { cpu: 1, memory: '1Gi' }, 'different'],
+      ['containers[name:*].resources', { limits: { cpu: '500m', memory: '1Gi' } }, 'same'],
       ['containers[name:*].ports', [{ containerPort: 80 }], 'same'],
       ['containers[name:*].livenessProbe', { httpGet: { port: 80 } }, 'same'],
       ['containers[name:*].securityContext', { privileged: false }, 'different'],
       ['containers[name:*].args', [], 'same'],
+      ['containers[name:*].imagePullPolicy', 'Always', 'different'],
       ['hostNetwork', false, 'same'],
       ['automountServiceAccountToken', false, 'different'],
       ['tolerations', [{ key: 'b', operator: 'Exists' }], 'different'],

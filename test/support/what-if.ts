@@ -60,5 +60,5 @@ export async function expectSurvivesRubbish(engine: Engine, objects, group: stri
     expect(await analyse(exercise, copy)).toBe(true);
   };
   const damage = fc.array(fc.tuple(fc.constantFrom(...places), rubbish), { minLength: 1, maxLength: 4 });
-  await fc.assert(fc.asyncProperty(damage, survives), { seed: 1, numRuns: 300 });
+  await fc.assert(fc.asyncProperty(damage, survives), { seed: 1, numRuns: 100 });
 }

@@ -55,7 +55,7 @@ function likeness(message: string, template: KubeObject | undefined): number {
 
 function denialBy(constraint: KubeObject, message: string, suspects: KubeObject[]): Denial {
   const others = suspects.filter((suspect) => suspect !== constraint).map(({ kind }) => kind);
-  const doubt = others.length > 0 ? `, or its namesake of kind ${listed(others)}: the message does not say which` : '';
+  const isSure = others.length === 0;
   const lasting = lastingPlace(constraint);
   const fixes = [
     manualFix('Change the object so that it meets the constraint.'),
@@ -65,7 +65,7 @@ function denialBy(constraint: KubeObject, message: string, suspects: KubeObject[
     }),
   ];
   if (
-    !doubt &&
+    isSure &&
     isRecord(at(constraint, 'spec')) &&
     at(constraint, 'spec', 'enforcementAction') !== 'scoped' &&
     denies(constraint)
@@ -79,8 +79,8 @@ function denialBy(constraint: KubeObject, message: string, suspects: KubeObject[
       changes: [patchOf(constraint, [[['spec', 'enforcementAction'], 'warn']])],
     });
   }
-  const note = `Gatekeeper evaluated ${describe(constraint)}${doubt}`;
-  return { policy: refOf(constraint), message, fixes, evidence: [evidence(constraint, note, 'spec')] };
+  const doubt = `or its namesake of kind ${listed(others)} did: the message does not say which`;
+  return { policy: refOf(constraint), message, fixes, evidence: isSure ? [] : [evidence(constraint, doubt)] };
 }
 
 async function labelDenial(context: Context, text: string): Promise<Denial[]> {

@@ -71,7 +71,7 @@ export function flagValues(container: unknown, flag: string): string[] {
   });
 }
 
-export function podFlag(podSpec: unknown, flag: string): string[] {
+function podFlag(podSpec: unknown, flag: string): string[] {
   return listAt(podSpec, 'containers').flatMap((container) => flagValues(container, flag));
 }
 

@@ -9,10 +9,10 @@ import { allows, coversKind } from './match.ts';
 /** A name in the `index`th entry of `match.kinds` that matches nothing, and the kind that was surely meant. */
 export type Slip = { index: number; groups: string[]; written: string; meant: Kind };
 
-export type KindCoverage = { slips: Slip[]; matchesNothing: boolean };
+type KindCoverage = { slips: Slip[]; matchesNothing: boolean };
 
 /** Every kind that can reach a webhook, by each name that people take for it, in lower case. */
-export async function kindsBySpelling(context: Context): Promise<Map<string, { kind: Kind }[]>> {
+async function kindsBySpelling(context: Context): Promise<Map<string, { kind: Kind }[]>> {
   const spellings = context.cluster.discovery.resources.flatMap((resource) => [
     ...[resource.kind, resource.plural, ...resource.shortNames].map((name) => ({ name, kind: resource })),
     ...resource.subresources.map((kind) => ({ name: kind.kind, kind })),

@@ -1,14 +1,14 @@
 // Whether Gatekeeper's pods have loaded a template, a constraint or a mutator.
 import type { Context } from '../../model/check.ts';
 import { resourceOf } from '../../model/cluster.ts';
-import { groupBy, unique } from '../../model/collections.ts';
+import { collect, groupBy, unique } from '../../model/collections.ts';
 import { at, listAt, numberAt, stringAt } from '../../model/json.ts';
 import { defineKind, type Pod } from '../../model/kinds.ts';
-import type { KubeObject } from '../../model/object.ts';
+import { isDeleting, type KubeObject } from '../../model/object.ts';
 import { groupOf } from '../../model/ref.ts';
 import { clipped } from '../../model/wording.ts';
 import { isServing, performs, readInstall } from './install.ts';
-import { CONSTRAINTS, MUTATIONS } from './policies.ts';
+import { allTemplates, CONSTRAINTS, constraintKindOf, MUTATIONS } from './policies.ts';
 
 export type Loading = {
   /** What live pods say of the current generation or, if none has spoken, what former pods said. */
@@ -102,6 +102,17 @@ async function podStatuses(
   return groupBy(read.value, ({ metadata }) =>
     ['kind', 'name'].map((part) => metadata.labels?.[`${LABEL}${label}-${part}`] ?? '').join('/'),
   );
+}
+
+/** Those with an error are left out: they get no CRD for that reason. */
+export async function templatesWithoutCrd(context: Context): Promise<KubeObject[]> {
+  const { resources, complete, failed } = context.cluster.discovery;
+  if (!complete || failed.some(({ group }) => group === CONSTRAINTS)) return [];
+  const served = new Set(resources.filter(({ group }) => group === CONSTRAINTS).map(({ kind }) => kind));
+  return collect(await context.derive(allTemplates), async (template) => {
+    if (served.has(constraintKindOf(template)) || isDeleting(template)) return [];
+    return (await loadingOf(context, template)).errors.length > 0 ? [] : [template];
+  });
 }
 
 /** When its spec was last written, as far as the object shows. */

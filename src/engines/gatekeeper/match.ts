@@ -72,7 +72,7 @@ function selectorAt(match: unknown, field: string): LabelSelector {
 }
 
 /** A subresource such as `scale` or `exec` reaches Gatekeeper as an object of another kind. */
-export function kindSent({ resource, subresource, version }: AdmissionRequest): GroupVersionKind {
+function kindSent({ resource, subresource, version }: AdmissionRequest): GroupVersionKind {
   return resource.subresources.find(({ name }) => name === subresource) ?? { ...resource, version };
 }
 

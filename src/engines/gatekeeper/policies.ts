@@ -92,7 +92,7 @@ export function denies(constraint: KubeObject): boolean {
 }
 
 /** The names of the constraints that the API server enforces by itself, as `KIND/NAME`. */
-export async function enforcedInServer(context: Context): Promise<Set<string>> {
+async function enforcedInServer(context: Context): Promise<Set<string>> {
   const bindings = seen(await context.optional.list(VALIDATING_BINDING));
   const owners = bindings
     .filter((binding) => listAt(binding, 'spec', 'validationActions').includes('Deny'))

@@ -6,7 +6,7 @@ import { DEPLOYMENT, type Deployment } from '../../model/kinds.ts';
 import { describe, refOf } from '../../model/ref.ts';
 import { replicasOf } from '../../topology/workloads.ts';
 
-export type Controller = {
+type Controller = {
   state: 'running' | 'down' | 'gone' | 'unknown';
   /** A clause that reads alone. */
   reason: string;

@@ -35,7 +35,7 @@ export type Policy = {
 };
 
 /** A webhook's name cannot be taken apart (`namespaced-a-b-c`), so it is only ever computed from the policy. */
-export function webhookNameOf({ kind, metadata: { namespace, name } }: KubeObject): string {
+function webhookNameOf({ kind, metadata: { namespace, name } }: KubeObject): string {
   return `${PREFIXES[kind]}${namespace ? `${namespace}-` : ''}${name}${WEBHOOK_SUFFIX}`;
 }
 

@@ -1,17 +1,16 @@
 import type { Check, Context } from '../../../model/check.ts';
-import { collect } from '../../../model/collections.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { type Fix, manualFix, patchOf } from '../../../model/fix.ts';
 import type { Deployment } from '../../../model/kinds.ts';
-import { isDeleting, type KubeObject } from '../../../model/object.ts';
+import type { KubeObject } from '../../../model/object.ts';
 import { lastingPlace } from '../../../model/ownership.ts';
 import { describe, refOf } from '../../../model/ref.ts';
 import { ageOf } from '../../../model/time.ts';
 import { counted, listed } from '../../../model/wording.ts';
 import { replicasOf } from '../../../topology/workloads.ts';
 import { deploymentsIn, flagValues, type Install, performs, readInstall, revival } from '../install.ts';
-import { loadingOf } from '../loading.ts';
-import { allTemplates, CONSTRAINTS, constraintKindOf, GATEKEEPER_READS } from '../policies.ts';
+import { templatesWithoutCrd } from '../loading.ts';
+import { CONSTRAINTS, constraintKindOf, GATEKEEPER_READS } from '../policies.ts';
 
 type Reason = Pick<Draft, 'cause' | 'confidence' | 'evidence' | 'fixes' | 'causedBy'>;
 
@@ -21,17 +20,7 @@ export const crdMissing: Check = {
   areas: ['status'],
   reads: GATEKEEPER_READS,
   async run(context) {
-    const { resources, complete, failed } = context.cluster.discovery;
-    if (!complete || failed.some(({ group }) => group === CONSTRAINTS)) return [];
-    const served = new Set(resources.filter(({ group }) => group === CONSTRAINTS).map(({ kind }) => kind));
-    // A template with an error gets no CRD for that reason, which has a check of its own.
-    const bare = await collect(await context.derive(allTemplates), async (template) =>
-      served.has(constraintKindOf(template)) ||
-      isDeleting(template) ||
-      (await loadingOf(context, template)).errors.length > 0
-        ? []
-        : [template],
-    );
+    const bare = await context.derive(templatesWithoutCrd);
     if (bare.length === 0) return [];
 
     const install = await context.derive(readInstall);
@@ -86,7 +75,8 @@ async function withoutGenerator(context: Context, install: Install): Promise<Rea
     const { ready, wanted } = replicasOf(generator);
     const note = `only ${describe(generator)} has --operation=generate, and it has ${ready}/${wanted} pods ready`;
     const fixes = [revival(generator), ...(running ? addOperation(running) : [])];
-    return { ...common, confidence: 'confirmed', evidence: [evidence(generator, note)], fixes };
+    const causedBy = [...common.causedBy, trouble.noPods(refOf(generator))];
+    return { ...common, confidence: 'confirmed', evidence: [evidence(generator, note)], fixes, causedBy };
   }
   // An older release generates in every pod, and would crash on the flag.
   if (!running || !hasGenerateOperation(running)) return undefined;

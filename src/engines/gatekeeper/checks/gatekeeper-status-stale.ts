@@ -1,6 +1,6 @@
 import type { Check, Context } from '../../../model/check.ts';
 import { collect, unique } from '../../../model/collections.ts';
-import { type Draft, evidence } from '../../../model/finding.ts';
+import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { listAt } from '../../../model/json.ts';
 import type { Pod } from '../../../model/kinds.ts';
@@ -9,7 +9,7 @@ import { describe, refOf } from '../../../model/ref.ts';
 import { ageOf, MINUTE } from '../../../model/time.ts';
 import { counted, listed } from '../../../model/wording.ts';
 import { deploymentsIn, performs, readInstall, revival } from '../install.ts';
-import { changedAt, type Loading, loadingOf } from '../loading.ts';
+import { changedAt, type Loading, loadingOf, templatesWithoutCrd } from '../loading.ts';
 import { allConstraints, GATEKEEPER_READS, templatesByKind } from '../policies.ts';
 
 type Observed = Loading & { constraint: KubeObject };
@@ -55,7 +55,9 @@ async function frozenStatus(context: Context, first: Observed, all: Observed[]):
   const { pods, podsKnown, namespace } = await context.derive(readInstall);
   if (!podsKnown || pods.some((pod) => performs(pod.spec, 'status'))) return [];
   const auditor = (await deploymentsIn(context, namespace)).find(({ spec }) => performs(spec?.template.spec, 'status'));
-  const misleads = all.some(({ strangers }) => strangers.length > 0);
+  // If the same stopped pod also leaves templates without CRDs, that finding raises the alarm.
+  const isTold = (await context.derive(templatesWithoutCrd)).length > 0;
+  const misleads = !isTold && all.some(({ strangers }) => strangers.length > 0);
   return [
     {
       ...common(all),
@@ -79,6 +81,7 @@ async function frozenStatus(context: Context, first: Observed, all: Observed[]):
         ),
       ],
       fixes: [auditor ? revival(auditor) : manualFix('Give one Gatekeeper pod --operation=status.')],
+      causedBy: auditor ? [trouble.noPods(refOf(auditor))] : [],
     },
   ];
 }

@@ -33,11 +33,10 @@ export async function createOnlyFix(
   const { changes, isWider } = narrowWebhook(context, webhook, resource);
   const names = listed(bystanders.map(describe));
   const what = isWider ? 'updates of any kind' : `updates of ${resource.plural}`;
-  const loss = bystanders.length > 0 ? `, which ${names} also ${bystanders.length > 1 ? 'use' : 'uses'}` : '';
   return {
     title: `Stop sending ${what} to Gatekeeper's mutating webhook. New objects are still mutated.`,
     safety: isWider || bystanders.length > 0 ? 'risky' : 'safe',
-    cost: `No mutator will see ${what}${loss}.`,
+    cost: bystanders.length > 0 ? `${names} will no longer act on them either.` : undefined,
     reversible: true,
     lasting: `${lastingPlace(webhook.configuration)} Better, ${UPGRADE}.`,
     changes,

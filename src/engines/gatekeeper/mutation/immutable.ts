@@ -5,9 +5,16 @@ import { pathOf } from './location.ts';
 import { type Sameness, sameOnceStored, worstOf } from './sameness.ts';
 import { effectOf, type Mutator, prunes, type Write, writesOf } from './writes.ts';
 
-/** One mutator often lists Pod beside workloads. The server drops their fields from a pod. */
-const WORKLOAD_FIELD =
-  /^(template|jobTemplate|replicas|selector|strategy|updateStrategy|revisionHistoryLimit|minReadySeconds|progressDeadlineSeconds|ttlSecondsAfterFinished|backoffLimit|parallelism|completions|suspend)$/;
+/** One mutator often lists Pod beside other kinds. The server drops their fields from a pod. */
+const POD_FIELDS = new Set(
+  `affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
+  hostAliases hostIPC hostname hostnameOverride hostNetwork hostPID hostUsers imagePullSecrets initContainers nodeName
+  nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims resources
+  restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccountName setHostnameAsFQDN
+  shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes`.split(
+    /\s+/,
+  ),
+);
 
 const IMMUTABLE_IN_JOB =
   /^(template|selector|completions|completionMode|podFailurePolicy|successPolicy|backoffLimitPerIndex|managedBy)$/;
@@ -18,7 +25,7 @@ export function canFreeze(mutator: Mutator, kind: string): boolean {
   const [root, field = ''] = path;
   if (root !== 'spec') return false;
   if (kind === 'Job') return IMMUTABLE_IN_JOB.test(String(field));
-  if (WORKLOAD_FIELD.test(String(field))) return false;
+  if (!POD_FIELDS.has(String(field))) return false;
   switch (podFieldMutability(path)) {
     case 'if-appended':
       return mutator.object.kind === 'ModifySet' ? prunes(mutator) : !onlyAdds(mutator);

@@ -1,7 +1,7 @@
 // The API server defaults and normalises a mutated object before it compares it with the stored one.
 import { unique } from '../../../model/collections.ts';
-import { isRecord } from '../../../model/json.ts';
-import { isRedacted } from '../../../model/redaction.ts';
+import { isRecord, type JsonRecord, recordAt } from '../../../model/json.ts';
+import { isRedacted, REDACTED } from '../../../model/redaction.ts';
 
 export type Sameness = 'same' | 'different' | 'unknown';
 
@@ -16,6 +16,8 @@ const DEFAULTS: Record<string, unknown> = {
   protocol: 'TCP',
   scheme: 'HTTP',
   successThreshold: 1,
+  terminationMessagePath: '/dev/termination-log',
+  terminationMessagePolicy: 'File',
   timeoutSeconds: 1,
 };
 
@@ -42,6 +44,14 @@ function isBlank(value: unknown, field: string): boolean {
   return !value && DROPPED_WHEN_ZERO.test(field);
 }
 
+function isNumberedMarker(value: unknown): boolean {
+  return typeof value === 'string' && value.replace(/#\d+$/, '#') === `${REDACTED}#`;
+}
+
+function withDefaultRequests(resources: JsonRecord): JsonRecord {
+  return { ...resources, requests: { ...recordAt(resources, 'limits'), ...recordAt(resources, 'requests') } };
+}
+
 export function worstOf(answers: Sameness[]): Sameness {
   return (['different', 'unknown'] as const).find((answer) => answers.includes(answer)) ?? 'same';
 }
@@ -49,15 +59,19 @@ export function worstOf(answers: Sameness[]): Sameness {
 export function sameOnceStored(stored: unknown, written: unknown, field: string): Sameness {
   if (stored === written || (isBlank(stored, field) && isBlank(written, field))) return 'same';
   if (written === undefined && Object.hasOwn(DEFAULTS, field) && DEFAULTS[field] === stored) return 'same';
+  // Its default depends on the image's tag.
+  if (written === undefined && field === 'imagePullPolicy') return stored === 'Never' ? 'different' : 'same';
   if (stored === undefined || written === undefined) return 'different';
-  if (isRedacted(stored) || isRedacted(written)) return 'unknown';
+  if (isRedacted(stored) || isRedacted(written))
+    return [stored, written].every(isNumberedMarker) ? 'different' : 'unknown';
   if (Array.isArray(stored) && Array.isArray(written)) {
     if (stored.length !== written.length) return 'different';
     return worstOf(stored.map((item, index) => sameOnceStored(item, written[index], field)));
   }
   if (isRecord(stored) && isRecord(written)) {
-    const keys = unique([...Object.keys(stored), ...Object.keys(written)]);
-    return worstOf(keys.map((key) => sameOnceStored(stored[key], written[key], key)));
+    const full = field === 'resources' ? withDefaultRequests(written) : written;
+    const keys = unique([...Object.keys(stored), ...Object.keys(full)]);
+    return worstOf(keys.map((key) => sameOnceStored(stored[key], full[key], key)));
   }
   const quantity = HOLDS_QUANTITIES.test(field) ? quantityOf(stored) : undefined;
   return quantity !== undefined && quantity === quantityOf(written) ? 'same' : 'different';

@@ -32,7 +32,6 @@ export const selectorDropped: Check = {
       }),
     );
     const written = formatSelector({ matchExpressions: labelTerms(first) });
-    const generated = formatSelector(first.webhook.spec.namespaceSelector) || 'every namespace';
     return [
       {
         identity: 'matchLabels',
@@ -44,10 +43,14 @@ export const selectorDropped: Check = {
           'namespaceSelector to the webhook, and loses its matchLabels.',
         subject: refOf(first.object),
         evidence: [
-          evidence(first.object, `${nameAll([first])} selects namespaces with ${written}`, SELECTOR.join('.')),
+          evidence(
+            first.object,
+            `${nameAll([first])} has namespaceSelector.matchLabels ${written}`,
+            SELECTOR.join('.'),
+          ),
           evidence(
             first.webhook.configuration,
-            `but its webhook selects ${generated}`,
+            'but the namespaceSelector of its webhook lacks that',
             'webhooks[0].namespaceSelector',
           ),
         ],

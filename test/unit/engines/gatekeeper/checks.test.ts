@@ -120,6 +120,11 @@ describe('a template without its CRD', () => {
     ]);
   });
 
+  test('is the only alarm that the stopped audit pod raises', async () => {
+    const { alarms } = await runAll([...base({ audit: auditStopped }), gk.constraint('a'), gk.template('K8sOther')]);
+    expect(alarms).toMatchObject([{ check: 'gatekeeper-crd-missing' }]);
+  });
+
   test('is normal for a moment, and unknown in a file', async () => {
     expect(await findings('crd-missing', [...gk.install(), fresh])).toEqual([]);
     expect(await findings('crd-missing', [gk.template()], { complete: false })).toEqual([]);

@@ -29,6 +29,12 @@ test.each([
   ['critical', 'another value', setsEnv(), podWith({ env: [{ ...proxy, value: 'off' }] })],
   ['warning', 'the same value', setsEnv(), podWith({ env: [proxy] })],
   ['warning', 'a redacted value', setsEnv(), podWith({ env: [{ ...proxy, value: REDACTED }] })],
+  [
+    'critical',
+    'two values that a snapshot numbered apart',
+    gk.assign(ENV, { ...proxy, value: `${REDACTED}#1` }),
+    podWith({ env: [{ ...proxy, value: `${REDACTED}#2` }] }),
+  ],
   ['critical', 'MustNotExist and no value', setsEnv(guarded(ENV, 'MustNotExist')), old],
   [
     'warning',
