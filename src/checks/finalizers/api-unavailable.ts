@@ -55,7 +55,7 @@ async function draft(
       type === 'aggregated'
         ? `API ${names} is ${isLeftover ? 'registered, but its server is gone' : 'down'}`
         : `The conversion webhook of ${names} is down`,
-    cause: causeOf(lead, isLeftover ? 'it seems to have been uninstalled' : outage?.reason),
+    cause: causeOf(lead, isLeftover ? 'that seems to have been uninstalled' : outage?.reason),
     subject: lead.ref,
     since: lead.since ?? outage?.since,
     evidence: [...(held ? [stuckLink(context, held)] : []), ...chainOf(lead, held !== undefined)],

@@ -77,12 +77,13 @@ async function search(
   const ownGroup = isKindsOwn(finalizer, group, kind) ? group : undefined;
   const managerWords = wordsOf(manager);
   const words = unique([...managerWords, ...wordsOf(finalizer), ...wordsOf(ownGroup ?? '')]);
+  const kindWords = ownGroup ? wordsOf(kind) : [];
   const plural = resourceOf(context.cluster.discovery, { group, kind })?.plural ?? '';
   const [all, writers] = await Promise.all([
     context.derive(servers),
     ownGroup ? context.derive(writersOf, ownGroup, plural) : known(new Set<string>()),
   ]);
-  const admitters = ownGroup ? await webhookServers(context, ownGroup, [...words, ...wordsOf(kind)]) : [];
+  const admitters = ownGroup ? await webhookServers(context, ownGroup, [...words, ...kindWords]) : [];
 
   const candidates = seen(all)
     // What an operator has made often bears its name, and outlives it.
@@ -96,6 +97,7 @@ async function search(
         [writers.known && writers.value.has(account) ? 3 : 0, `its service account may update ${plural}`],
         [admitters.includes(describe(workload)) ? 2 : 0, `it serves the webhooks of ${group}`],
         [mentions(names, words), 'going by its name alone'],
+        [/operator|controller/.test(names) ? mentions(names, kindWords) : 0, 'going by its name alone'],
       ];
       const clue = clues.find(([weight]) => weight > 0)?.[1];
       const score = clues.reduce((total, [weight]) => total + weight, 0);

@@ -54,12 +54,12 @@ export async function kubeletHold(context: Context, pod: KubeObject): Promise<Ho
   if (!name) return unknownHold(KUBELET, 'the pod has no node, or has just gone');
   const hold = { type: 'kubelet' as const, name: KUBELET, node: name, gates: [] };
   const node = nodes.known ? nodes.value.get(name) : undefined;
-  if (nodes.known && !node) return { ...hold, verdict: 'node-gone', reason: `node ${name} no longer exists` };
+  if (nodes.known && !node) return { ...hold, verdict: 'node-gone', reason: `its node ${name} no longer exists` };
   if (node && !isReady(node)) {
     return {
       ...hold,
       verdict: 'node-not-ready',
-      reason: `node ${name} is ${describeUnready(node, context.cluster.now)}`,
+      reason: `its node ${name} is ${describeUnready(node, context.cluster.now)}`,
     };
   }
   const gates = await gatesOfDeletes(context, [pod], kubelet(name));

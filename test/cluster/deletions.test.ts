@@ -1,0 +1,165 @@
+import { expect, test } from 'vitest';
+import { conditionOf, type KubeObject } from '../../src/model/object.ts';
+import { useCluster } from '../support/cluster.ts';
+import { eventually } from '../support/eventually.ts';
+import * as build from '../support/objects.ts';
+
+const cluster = useCluster();
+const SCAN = ['finalizers', '--stuck-after=0'];
+
+function widget(namespace: string, metadata = {}, apiVersion = 'acme.test/v1', kind = 'Widget') {
+  return { apiVersion, kind, metadata: { namespace, name: 'one', ...metadata } };
+}
+
+/** The one finding that is not a hint. */
+async function diagnosis(...flags: string[]) {
+  const { json } = await cluster.doctorJson([...SCAN, ...flags]);
+  const alarms = json.findings.filter(({ severity }) => severity !== 'info');
+  expect(alarms.map(({ check }) => check)).toHaveLength(1);
+  expect(json.skipped.filter(({ required }) => required)).toEqual([]);
+  return { ...alarms[0], names: alarms[0].affected.map(({ name }) => name) };
+}
+
+async function cure({ fixes }, ...objects: KubeObject[]) {
+  const { commands } = fixes.find(({ safety }) => safety !== 'manual');
+  expect(await cluster.bash(commands)).toMatchObject({ code: 0 });
+  for (const object of objects) await eventually(async () => !(await cluster.api.get(object)));
+}
+
+/** Deletes a namespace, and waits until its controller has met this trouble. */
+async function stall(namespace: KubeObject, condition: string) {
+  await cluster.api.remove(namespace);
+  await eventually(async () => conditionOf(await cluster.api.get(namespace), condition)?.status === 'True');
+}
+
+test('a healthy cluster costs one read of each kind, and a mounted claim is no alarm', async () => {
+  const claim = {
+    apiVersion: 'v1',
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace: 'default', name: 'data' },
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+  };
+  await cluster.create(build.crd('quiet.test', 'Gadget', { versions: ['v1', 'v2'] }), claim);
+  const { code, requests } = await cluster.doctor(SCAN);
+  expect(code).toBe(0);
+  const paths = requests.map(({ requestURI }) => requestURI.replace(/\?.*/, ''));
+  expect(paths.filter((path) => /\/(pods|events|customresourcedefinitions.*|apiservices)$/.test(path)).sort()).toEqual([
+    '/api/v1/pods',
+    '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
+    '/apis/apiregistration.k8s.io/v1/apiservices',
+  ]);
+
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const pod = build.pod('default', 'db', { spec: { volumes } });
+  await cluster.run(pod);
+  await cluster.api.remove(claim);
+  const { json } = await eventually(async () => {
+    const result = await cluster.doctorJson<{ findings; deletions }>(SCAN);
+    expect(result.json.deletions).toMatchObject([{ finalizers: [{ verdict: 'in-use', reason: 'mounted by pod db' }] }]);
+    return result;
+  });
+  expect(json.findings).toEqual([]);
+  await cluster.remove(pod, claim);
+});
+
+// The namespace controller waits five seconds before it starts, so these three share the wait.
+test.concurrent('an uninstalled operator holds a namespace, and only its finalizer is removed', async () => {
+  const namespace = build.namespace('shop');
+  const held = widget('shop', { finalizers: ['acme.test/cleanup'] });
+  await cluster.create(build.crd('acme.test', 'Widget'), namespace);
+  await cluster.api.create(held, { query: { fieldManager: 'widget-operator' } });
+  await stall(namespace, 'NamespaceFinalizersRemaining');
+
+  const finding = await diagnosis('-n', 'shop');
+  expect(finding).toMatchObject({ check: 'finalizer-controller-gone', severity: 'critical', confidence: 'likely' });
+  expect(finding.names).toEqual(['shop', 'one']);
+  expect(finding.evidence[1].note).toContain('added by "widget-operator"');
+  expect(finding.fixes[0]).toMatchObject({ safety: 'risky', reversible: false });
+  await cure(finding, held, namespace);
+});
+
+test.concurrent('a pod on a lost node holds a namespace, whatever its conditions say', async () => {
+  const namespace = build.namespace('batch');
+  const pod = build.pod('batch', 'report', { node: 'node-c', spec: { terminationGracePeriodSeconds: 1 } });
+  await cluster.create(namespace);
+  await cluster.run(pod);
+  await cluster.loseNode('node-c');
+  await cluster.api.remove(namespace);
+  await eventually(
+    async () => Date.parse((await cluster.api.get(pod))?.metadata.deletionTimestamp ?? '') < Date.now() - 1000,
+  );
+
+  const finding = await diagnosis('-n', 'batch');
+  expect(finding).toMatchObject({ check: 'pod-stuck-terminating', severity: 'critical', subject: { name: 'node-c' } });
+  expect(finding.names).toEqual(['batch', 'report']);
+  await cluster.api.remove(pod, { query: { gracePeriodSeconds: '0' } });
+  await cluster.remove(namespace);
+});
+
+test.concurrent('a webhook that denies DELETE holds a namespace, and is opened for that namespace alone', async () => {
+  const namespace = build.namespace('vault');
+  const labels = { protected: 'yes' };
+  const [inside, outside] = ['vault', 'default'].map((place) => build.configMap(place, 'keys', {}, { labels }));
+  const server = await cluster.urlBackend({ review: () => ({ deny: 'remove the protected label first' }) });
+  const hook = build.webhook('protect.guard.test', {
+    clientConfig: server.clientConfig(),
+    rules: [build.rule('DELETE', 'configmaps')],
+    objectSelector: { matchLabels: labels },
+  });
+  const configuration = build.validatingWebhooks('guard', [hook]);
+  await cluster.create(configuration, namespace, inside, outside);
+  await stall(namespace, 'NamespaceDeletionContentFailure');
+
+  const finding = await diagnosis('-n', 'vault');
+  expect(finding).toMatchObject({ check: 'deletion-refused', severity: 'critical', subject: { name: 'guard' } });
+  expect(finding.names).toEqual(expect.arrayContaining(['keys', 'vault']));
+  expect(finding.evidence.at(-1)?.note).toContain('remove the protected label first');
+  await cure(finding, namespace);
+  await expect(cluster.api.remove(outside)).rejects.toThrow('denied');
+  await cluster.remove(configuration);
+});
+
+test('a dead conversion webhook holds a namespace, and the CRD is left alone', async () => {
+  const namespace = build.namespace('old');
+  const crd = build.crd('convert.test', 'Gizmo', { versions: ['v1beta1', 'v1'] });
+  await cluster.create(crd, namespace, widget('old', {}, 'convert.test/v1beta1', 'Gizmo'));
+  const clientConfig = { service: { namespace: 'gizmo-system', name: 'converter' } };
+  const conversion = { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } };
+  await cluster.api.patch(crd, { spec: { conversion } });
+  await stall(namespace, 'NamespaceDeletionContentFailure');
+
+  const finding = await diagnosis();
+  expect(finding).toMatchObject({
+    check: 'api-unavailable',
+    severity: 'critical',
+    subject: { name: crd.metadata.name },
+  });
+  expect(finding.names).toEqual(['old']);
+  await cure(finding, namespace);
+  expect(await cluster.api.get(crd)).toMatchObject({ spec: { conversion: { strategy: 'Webhook' } } });
+  expect(await diagnosis()).toMatchObject({ id: finding.id, severity: 'warning' });
+  await cluster.remove(crd);
+});
+
+test('a leftover APIService holds an empty namespace until it is deleted', async () => {
+  const namespace = build.namespace('team');
+  const api = {
+    apiVersion: 'apiregistration.k8s.io/v1',
+    kind: 'APIService',
+    metadata: { name: 'v1.figures.test' },
+    spec: {
+      group: 'figures.test',
+      version: 'v1',
+      groupPriorityMinimum: 100,
+      versionPriority: 100,
+      insecureSkipTLSVerify: true,
+      service: { namespace: 'monitoring', name: 'adapter' },
+    },
+  };
+  await cluster.create(api, namespace);
+  await stall(namespace, 'NamespaceDeletionDiscoveryFailure');
+
+  const finding = await diagnosis();
+  expect(finding).toMatchObject({ check: 'api-unavailable', severity: 'critical', names: ['team'] });
+  await cure(finding, api, namespace);
+});
