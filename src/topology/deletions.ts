@@ -7,8 +7,7 @@ import { refKey, refOf } from '../model/ref.ts';
 import { ageOf } from '../model/time.ts';
 import { counted, listed } from '../model/wording.ts';
 
-/** `named-by-policy` stands for the report kinds, which are counted before they are listed. */
-export const DELETION_READS: Input[] = ['all-metadata', 'named-by-policy', NAMESPACE];
+export const DELETION_READS: Input[] = ['all-metadata', NAMESPACE];
 
 /** Events expire by themselves. The others are second views of objects that are stored as another kind. */
 const PASSED_OVER = /^(Event(\.events\.k8s\.io)?|\w+\.(project|authorization)\.openshift\.io)$/;

@@ -97,7 +97,9 @@ test('a binding that missed a rename enforces nothing, until it is pointed at th
 
 test('a mutating policy freezes older pods where the kind is served, and is not missed where it is not', async () => {
   if (!versions.has('MutatingAdmissionPolicy')) {
-    expect(await cluster.doctorJson(['webhooks'])).toMatchObject({ code: 0, json: { findings: [] } });
+    const { json } = await cluster.doctorJson(['webhooks']);
+    expect(json.findings).toEqual([]);
+    expect(json.skipped.filter(({ reason }) => reason.startsWith('mutating'))).toEqual([]);
     return;
   }
   const [older, newer] = ['older', 'newer'].map((name) => build.pod('default', name));
