@@ -64,7 +64,7 @@ export function gateNames(gates: Gate[]): string {
 export function dryRemoval(object: KubeObject, finalizer: string, gates: Gate[]): Fix {
   const patch = JSON.stringify(operationsOf({ ...removalOf(object, [finalizer]), uid: undefined }));
   return manualFix(
-    `See whether ${gateNames(gates)} refuses the removal: run again with --probe, or try it as a dry run.`,
+    `See whether admission (${gateNames(gates)}) refuses the removal: run again with --probe, or try it as a dry run.`,
     {
       steps: [kubectlOn('patch', object, '--dry-run=server', '--type=json', '-p', patch)],
     },

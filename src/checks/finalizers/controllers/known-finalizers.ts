@@ -40,10 +40,6 @@ const CONSEQUENCES: [RegExp, string][] = [
     /^trustroots\.policy\.sigstore\.dev$/,
     'The trust root stays in ConfigMap config-sigstore-keys, and is still trusted from there.',
   ],
-  [
-    /^kubewarden(\.io\/finalizer)?$/,
-    "The policy's webhook configuration stays and may refuse requests: delete that first.",
-  ],
   [/^resources-finalizer\.argocd\./, 'All that the application deployed keeps running, unmanaged.'],
   [/^finalizers\.fluxcd\.io$/, 'All that Flux applied for it keeps running, unmanaged.'],
   [

@@ -1,5 +1,6 @@
 import { matchWebhook } from '../../../admission/match.ts';
 import { type Failure, gateOf, parseFailure } from '../../../admission/messages.ts';
+import { coversResource, includes, type Rule } from '../../../admission/rules.ts';
 import type { AdmissionRequest, Match, Webhook } from '../../../model/admission.ts';
 import type { Context } from '../../../model/check.ts';
 import type { Identity } from '../../../model/cluster.ts';
@@ -41,10 +42,27 @@ function mayMeet({ answer, refuses }: Match): boolean {
   return answer !== 'no' || refuses === true;
 }
 
+/** The few whose rules name this operation on this resource, so that thousands of objects need not meet them all. */
+async function concerned(
+  context: Context,
+  operation: string,
+  plural: string,
+  subresource: string,
+): Promise<[Webhook[], AdmissionPolicy[]]> {
+  const [webhooks, policies] = await Promise.all([allWebhooks(context), admissionPolicies(context)]);
+  const names = (rules: Rule[] = []): boolean =>
+    rules.some((rule) => includes(rule.operations, operation) && coversResource(rule, plural, subresource));
+  return [webhooks.filter(({ spec }) => names(spec.rules)), policies.filter(({ criteria }) => names(criteria.rules))];
+}
+
 export async function gatesOf(context: Context, request: AdmissionRequest | undefined): Promise<Gate[]> {
   if (!request) return [];
-  const [webhooks, policies] = await Promise.all([allWebhooks(context), admissionPolicies(context)]);
-  const gate = ({ name, type, failsClosed }: Webhook | AdmissionPolicy, matches: Match[]) =>
+  const { operation, resource, subresource = '' } = request;
+  const [webhooks, policies] = await context.derive(concerned, operation, resource.plural, subresource);
+  const gate = (
+    { name, type, failsClosed }: Webhook | AdmissionPolicy,
+    matches: Match[],
+  ): Omit<Gate, 'webhook' | 'policy'>[] =>
     matches.some(mayMeet)
       ? [{ name, type, failsClosed, isCertain: matches.some(({ answer }) => answer === 'yes') }]
       : [];
