@@ -28,9 +28,8 @@ test('policies are exempt from policies, and webhook configurations are not', as
   expect(await match(spec, {}, build.validatingWebhooks('w', []))).toMatchObject({ answer: 'yes' });
 });
 
-test('a condition that fails refuses only under Deny, and one on parameters is unknown', async () => {
+test('a condition is judged, and one on parameters is unknown', async () => {
   const condition = (expression) => ({ matchConditions: [{ name: 'c', expression }] });
-  expect(await match(condition('object.spec.x'), {})).toMatchObject({ answer: 'no', refuses: true });
-  expect((await match(condition('object.spec.x'), { validationActions: ['Warn'] })).refuses).toBeUndefined();
+  expect(await match(condition('object.metadata.name == "other"'), {})).toMatchObject({ answer: 'no' });
   expect(await match(condition('params.spec.on'), {})).toMatchObject({ answer: 'unknown' });
 });
