@@ -59,7 +59,7 @@ function findingBlocks(finding: Finding, report: Report, invocation: Invocation)
     [`${markdownText(byline(finding, report.source))}. Runbook: \`kubectl policy-doctor explain ${finding.check}\``],
     finding.evidence.map(({ note }, index) => `${index + 1}. ${markdownText(note)}`),
     labelled('Cause', finding.cause),
-    labelled('Affects', victims(finding, 20)),
+    labelled('Affects', victims(finding, 20).join('; ')),
     ...finding.fixes.flatMap((fix, index) => fixBlocks(fix, index + 1, invocation)),
   ];
 }

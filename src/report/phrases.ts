@@ -1,10 +1,10 @@
 // Sentences that the terminal and Markdown share.
 import type { Skipped } from '../model/check.ts';
 import type { Source } from '../model/cluster.ts';
-import { groupBy, unique } from '../model/collections.ts';
+import { groupBy, sortBy, unique } from '../model/collections.ts';
 import type { Finding, Severity } from '../model/finding.ts';
 import type { Fix } from '../model/fix.ts';
-import { qualifiedName } from '../model/ref.ts';
+import { qualifiedName, refKey } from '../model/ref.ts';
 import { ageOf, formatDuration } from '../model/time.ts';
 import { counted, listed } from '../model/wording.ts';
 import type { Report } from './document.ts';
@@ -19,17 +19,20 @@ export function byline({ check, confidence, id, since }: Finding, { observedAt }
   return `${check}, ${confidence}, id ${id}${age >= 0 ? `, for ${formatDuration(age)}` : ''}`;
 }
 
-/** `every new pod in shop; Deployment shop/cart; 40 Pods (shop/a, shop/b, +38)`. */
-export function victims({ impact, affected, affectedCount }: Finding, most: number): string {
+/** The harm in words, then the objects of each kind: `40 Pods (shop/a, shop/b, +38)`. */
+export function victims({ impact, affected, affectedCount, subject }: Finding, most: number): string[] {
+  const isOnlySubject = affectedCount === 1 && affected.every((ref) => refKey(ref) === refKey(subject));
+  // Workloads and namespaces are what people were paged for. Their groups have no domain.
+  const pagedFirst = sortBy(isOnlySubject ? [] : affected, ({ apiVersion }) => String(apiVersion.includes('.')));
   const groups = Array.from(
-    groupBy(affected, ({ kind }) => kind),
+    groupBy(pagedFirst, ({ kind }) => kind),
     ([kind, refs]) => {
       const names = listed(refs.map(qualifiedName), most);
       return refs.length === 1 ? `${kind} ${names}` : `${counted(refs.length, kind)} (${names})`;
     },
   );
   const unread = affectedCount - affected.length;
-  return [impact, ...groups, unread > 0 && `${unread.toLocaleString('en-US')} more`].filter(Boolean).join('; ');
+  return [...(impact ? [impact] : []), ...groups, ...(unread > 0 ? [`${unread.toLocaleString('en-US')} more`] : [])];
 }
 
 export function safetyOf({ safety, reversible }: Fix): string {

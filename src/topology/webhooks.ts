@@ -61,15 +61,20 @@ export async function ownerOf(context: Context, webhook: Webhook): Promise<Webho
   return { lasting: lastingPlace(webhook.configuration) };
 }
 
-/** `CREATE,UPDATE pods`, one entry a rule. */
+const REQUESTS_OF: Record<string, string> = {
+  CREATE: 'new',
+  UPDATE: 'updates of',
+  DELETE: 'deletions of',
+  'CREATE UPDATE': 'new and updated',
+};
+
+/** `new pods`, `updates of pods/status`: one entry a rule. */
 export function describeRules(rules: Rule[] | undefined): string[] {
   const described = (rules ?? []).map(({ operations = [], apiGroups = [], resources = [] }) => {
-    const verbs = operations.includes('*') ? 'any request on' : operations.join(',');
-    const wildcard = apiGroups.includes('*')
-      ? 'everything'
-      : `all of ${apiGroups.map((group) => group || 'core').join(',')}`;
+    const requests = REQUESTS_OF[operations.toSorted().join(' ')] ?? 'requests on';
+    const groups = apiGroups.includes('*') ? 'every kind' : listed(apiGroups.map((group) => group || 'the core group'));
     const all = resources.includes('*') || resources.includes('*/*');
-    return `${verbs} ${all ? wildcard : listed(resources)}`;
+    return `${requests} ${all ? `objects of ${groups}` : listed(resources)}`;
   });
   return unique(described);
 }
@@ -78,7 +83,7 @@ export type Reach = {
   /** False when no existing namespace and no cluster-scoped kind is covered. */
   anything: boolean;
   includes(namespace: string): boolean;
-  /** `CREATE pods in 23 namespaces`. */
+  /** `new pods in 23 namespaces`. */
   description: string;
 };
 

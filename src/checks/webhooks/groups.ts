@@ -95,14 +95,14 @@ export async function harmOf(
       ...common,
       severity: 'critical',
       effect: 'requests are refused',
-      impact: `refused: ${closed.description}`,
+      impact: closed.description,
     };
   if (all.anything)
     return {
       ...common,
       severity: 'warning',
       effect: 'requests pass unchecked',
-      impact: `unchecked: ${all.description}`,
+      impact: all.description,
     };
   return { ...common, severity: 'info', effect: 'nothing matches it today' };
 }

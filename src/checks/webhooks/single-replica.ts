@@ -28,7 +28,7 @@ export const webhookSingleReplica: Check = {
           cause: 'While that pod restarts or moves, every request that it gates is refused.',
           subject: refOf(workload),
           evidence: [callEvidence(group, webhooks), evidence(backend.ref, 'which has one ready endpoint')],
-          impact: `then ${impact}`,
+          impact: `in an outage, ${impact}`,
           affected: [],
           reaches,
           fixes: [

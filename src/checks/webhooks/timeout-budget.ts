@@ -120,7 +120,7 @@ async function requestDeadline(context: Context): Promise<Draft[]> {
       summary: 'Fail-open webhooks could together time every request out',
       cause:
         'Mutating webhooks are called one after another. If they all hang, as behind a firewall, the request fails with a timeout that names no webhook, although each is set to Ignore.',
-      impact: `then refused: new ${kind}s in ${listed([...exposed])}`,
+      impact: `in an outage, new ${kind}s in ${listed([...exposed])}`,
       reaches: (namespace) => exposed.has(namespace),
       fixes: [await shortening(context, first, webhooks)],
       causedBy: webhooks.map(({ name }) => trouble.gate(name)),

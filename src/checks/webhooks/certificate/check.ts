@@ -125,7 +125,7 @@ async function report(
   const sighting = observation ? [webhookEvidence(observation.webhook, clipped(observation.note, 300))] : [];
   const coming = {
     severity: harm.severity === 'info' ? 'info' : 'warning',
-    impact: harm.impact && `then ${harm.impact}`,
+    impact: harm.impact && `once it expires, ${harm.impact}`,
     explains: [],
   } satisfies Partial<Draft>;
   return {

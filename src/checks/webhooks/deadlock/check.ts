@@ -70,7 +70,7 @@ async function report(context: Context, members: Member[], isActive: boolean): P
     subject,
     since: isActive ? starters.find(({ refusal }) => refusal)?.refusal?.since : undefined,
     evidence: chainOf(cycle, isActive),
-    impact: `${isActive ? 'refused' : 'then refused'}: ${reach.description}`,
+    impact: `${isActive ? '' : 'after a restart, '}${reach.description}`,
     affected: others,
     reaches: reach.includes,
     fixes: await deadlockFixes(context, cycle, cutsFor(cycle, within), isActive),
@@ -85,7 +85,7 @@ function causeOf(blocking: Webhook[], isActive: boolean): string {
     ? 'No server is up, so no new one is admitted, and waiting will not help.'
     : 'Once no server pod is ready, no new one can be admitted. Do not restart, delete or scale down the last one.';
   const gates = blocking.length === 1 ? `Webhook ${names} fails` : `${counted(blocking.length, 'webhook')} fail`;
-  return `${gates} closed on pods that the webhook server needs. ${effect}${blocking.length > 1 ? ` The webhooks: ${names}.` : ''}`;
+  return `${gates} closed on pods that the webhook server needs. ${effect}${blocking.length > 2 ? ` The webhooks: ${names}.` : ''}`;
 }
 
 /** Walks once round the cycle. */
