@@ -1,5 +1,7 @@
 import { Flags, type Interfaces } from '@oclif/core';
-import { parseDuration } from '../model/time.ts';
+import { MINUTE, parseDuration } from '../model/time.ts';
+
+export const DEFAULT_STUCK_AFTER = 5 * MINUTE;
 
 export const duration = Flags.custom<number>({
   helpValue: 'DURATION',
@@ -63,7 +65,7 @@ export const diagnosisFlags = {
   }),
   probe: Flags.boolean({ summary: 'Also send server-side dry runs. They call real webhooks and store nothing.' }),
   'read-secrets': Flags.boolean({ summary: "Also read the Secrets that hold webhooks' serving certificates." }),
-  'stuck-after': duration({ default: parseDuration('5m'), summary: 'When a deletion counts as stuck (default 5m).' }),
+  'stuck-after': duration({ default: DEFAULT_STUCK_AFTER, summary: 'When a deletion counts as stuck (default 5m).' }),
   'fail-on': Flags.option({ options: ['critical', 'warning', 'info', 'never'] as const })({
     default: 'critical',
     summary: 'The least severity that gives exit code 1.',

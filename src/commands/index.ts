@@ -1,3 +1,4 @@
+import { Demo } from './demo.ts';
 import { Explain } from './explain.ts';
 import { Finalizers } from './finalizers.ts';
 import { FixCommand } from './fix.ts';
@@ -19,4 +20,5 @@ export const COMMANDS = {
   undo: Undo,
   snapshot: Snapshot,
   explain: Explain,
+  demo: Demo,
 };

@@ -1,8 +1,7 @@
 import type { Cluster } from '../model/cluster.ts';
-import { MINUTE } from '../model/time.ts';
 import { shellWord } from '../report/inert.ts';
 import type { Invocation } from '../report/kubectl.ts';
-import { type ConnectionValues, connectionFlags, type DiagnosisValues } from './flags.ts';
+import { type ConnectionValues, connectionFlags, DEFAULT_STUCK_AFTER, type DiagnosisValues } from './flags.ts';
 
 /** The flags that printed commands repeat. A credential is never among them. */
 export function invocationOf(flags: ConnectionValues & Partial<DiagnosisValues>, cluster: Cluster): Invocation {
@@ -19,12 +18,12 @@ export function invocationOf(flags: ConnectionValues & Partial<DiagnosisValues>,
     if (typeof value === 'boolean') return [`--${name}=${value}`];
     return [value].flat().map((item) => `--${name} ${shellWord(item)}`);
   });
-  const stuckAfter = flags['stuck-after'] ?? 5 * MINUTE;
+  const stuckAfter = flags['stuck-after'] ?? DEFAULT_STUCK_AFTER;
   const diagnosis = [
     flags.namespace && `-n ${shellWord(flags.namespace)}`,
     flags.probe && '--probe',
     flags['read-secrets'] && '--read-secrets',
-    stuckAfter !== 5 * MINUTE && `--stuck-after ${stuckAfter / 1000}s`,
+    stuckAfter !== DEFAULT_STUCK_AFTER && `--stuck-after ${stuckAfter / 1000}s`,
   ];
   return { connection, diagnosis: diagnosis.filter((flag) => typeof flag === 'string'), canFix };
 }

@@ -24,6 +24,8 @@ export type Report = Tables & {
   overview: string[];
   /** The table that text output shows. */
   shown?: keyof Tables;
+  /** Shows warnings in full even beside critical findings. */
+  isTour?: boolean;
 };
 
 function findingDocument(finding: Finding, invocation: Invocation): object {

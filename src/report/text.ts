@@ -8,7 +8,7 @@ import { hanging, paint, type Screen, type Tint, table } from './layout.ts';
 import { byline, gaps, headline, safetyOf, tally, victims } from './phrases.ts';
 
 // What still fits a few screens. `-o wide` lifts them all.
-const MOST = { rows: 15, detailed: 6, alwaysDetailed: 2, brief: 12, links: 8, names: 3, gaps: 6, commandLength: 400 };
+const MOST = { rows: 15, detailed: 6, alwaysDetailed: 2, brief: 12, links: 8, names: 2, gaps: 6, commandLength: 400 };
 
 const TINTS: Record<Severity, Tint> = { critical: 'red', warning: 'yellow', info: 'cyan' };
 
@@ -18,7 +18,8 @@ export function renderText(report: Report, invocation: Invocation, screen: Scree
   const listedFindings = report.findings.filter(({ severity }) => screen.wide || report.answer || severity !== 'info');
   // During an incident, what might break later gets one line each.
   const critical = listedFindings.filter(({ severity }) => severity === 'critical');
-  const pressing = critical.length > 0 && listedFindings.length > MOST.alwaysDetailed ? critical : listedFindings;
+  const pressing =
+    !report.isTour && critical.length > 0 && listedFindings.length > MOST.alwaysDetailed ? critical : listedFindings;
   const detailed = screen.wide ? listedFindings : pressing.slice(0, MOST.detailed);
   const blocks = [
     hanging(screen, '', headline(report.source, report.overview), 'bold'),
@@ -69,7 +70,9 @@ function findingLines(finding: Finding, report: Report, invocation: Invocation, 
     ...chainLines(finding, screen),
     '',
     ...field(screen, 'Cause', finding.cause),
-    ...field(screen, 'Affects', victims(finding, screen.wide ? 50 : MOST.names)),
+    ...victims(finding, screen.wide ? 50 : MOST.names).flatMap((line, index) =>
+      field(screen, index === 0 ? 'Affects' : '', line),
+    ),
     ...finding.fixes.flatMap((fix) => fixLines(finding, fix, invocation, screen)),
     ...field(screen, 'Lasting', best?.lasting ?? finding.fixes.find(({ lasting }) => lasting)?.lasting),
     `  ${paint(screen, 'bold', 'Runbook'.padEnd(9))}kubectl policy-doctor explain ${finding.check}`,

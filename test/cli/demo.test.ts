@@ -1,0 +1,26 @@
+import { expect, it } from 'vitest';
+import { jsonOf, runDoctor } from '../support/program.ts';
+
+it('finds the five incidents and nothing else, without a cluster', async () => {
+  const result = await runDoctor(['demo', '-o', 'json']);
+  const { findings, skipped } = jsonOf(result);
+  const alarms = findings.filter(({ severity }) => severity !== 'info');
+  expect(alarms.map(({ severity, check }) => `${severity} ${check}`).sort()).toEqual([
+    'critical finalizer-node-gone',
+    'critical mutation-of-immutable-field',
+    'critical webhook-deadlock',
+    'warning kyverno-rule-filtered',
+    'warning policy-status-node-down',
+  ]);
+  expect([result.code, skipped]).toEqual([0, []]);
+});
+
+it('is plain in a pipe, and has colour in a terminal unless NO_COLOR is set', async () => {
+  const [piped, terminal, plain] = await Promise.all([
+    runDoctor(['demo'], { env: { TERM: 'xterm' } }),
+    runDoctor(['demo'], { terminalColumns: 80 }),
+    runDoctor(['demo'], { terminalColumns: 80, env: { NO_COLOR: '1' } }),
+  ]);
+  expect([piped, terminal, plain].map(({ stdout }) => stdout.includes('\u001b['))).toEqual([false, true, false]);
+  expect(piped.stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
+});
