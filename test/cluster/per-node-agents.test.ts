@@ -90,6 +90,7 @@ test('deleting a namespace strands its SELinux profile, and the fix frees both',
   const { alarms } = await report('finalizers', 'profile-node-status-missing');
   await applyFirstFix(alarms[0]);
   await gone(held);
+  await gone(build.namespace('counter'));
 });
 
 test('a pod that asks for a misspelt profile is replaced by one that does not', async () => {
@@ -103,6 +104,8 @@ test('a pod that asks for a misspelt profile is replaced by one that does not', 
   ];
   await cluster.api.patchStatus(pod, { phase: 'Pending', containerStatuses });
   const { alarms } = await report('status', 'pod-profile-missing');
+  const why = await cluster.doctorJson(['why', `pod/${pod.metadata.name}`, '-n', 'shop']);
+  expect(why.json.findings).toMatchObject([{ id: alarms[0].id }]);
   await applyFirstFix(alarms[0]);
   await report('status');
   expect(await cluster.podsOf(deployment)).toMatchObject([{ spec: seccompContext('probe.json') }]);
