@@ -114,9 +114,10 @@ describe('Gatekeeper', () => {
     const mutator = gk.assign('spec.template.spec.hostname', 'same', { applyTo }, { status: null });
     const cart = build.deployment('shop', 'cart', { replicas: 0 });
     await cluster.create(mutator);
-    let budget = 5;
-    server.review = ({ operation, resource }) =>
-      operation === 'CREATE' && resource.resource === 'replicasets' && budget-- > 0
+    // The loop is let go round only a few times.
+    const created = new Set();
+    server.review = ({ operation, resource, name }) =>
+      operation === 'CREATE' && resource.resource === 'replicasets' && created.add(name).size <= 5
         ? { patch: [{ op: 'add', path: '/spec/template/spec/hostname', value: 'same' }] }
         : undefined;
     await cluster.create(cart);
