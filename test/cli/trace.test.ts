@@ -46,7 +46,7 @@ describe('output', () => {
     expect(called(document.pod)).toEqual(['mesh.example.com', 'PodSecurity', 'pods.example.com']);
     expect(document.pod.worstCaseWaitSeconds).toBe(13);
     expect(document.steps).toHaveLength(104);
-    expect(load(yaml.stdout)).toEqual(document);
+    expect(load(yaml.stdout)).toEqual({ ...document, source: { observedAt: expect.any(String) } });
   });
 
   test('text fits a screen with 100 webhooks, and wide lists them all', async () => {
@@ -92,7 +92,7 @@ test.each([
   ['UPDATE pod/cart-0 --subresource staus', 'Did you mean "status"?'],
   ['UPDATE pod/cart-0 --subresource eviction', 'Trace CREATE instead'],
   ['CONNECT pod/cart-0', 'attach, exec, portforward, proxy'],
-  ['UPDATE pod/cart-0', 'add -n shop'],
+  ['UPDATE pod/cart-1 -n shop', 'Did you mean "cart-0"?'],
   ['CREATE pod/new -n shop', 'give its manifest with -f FILE'],
   ['UPDATE pod/cart-0 --requester-group dev', 'Add --requester USER'],
   ['CREATE -f TWO', 'deployment/cart, configmap/settings'],

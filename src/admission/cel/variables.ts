@@ -10,6 +10,7 @@ const AUTHORIZER = notKnown('it needs the authorizer');
 const REQUESTER = notKnown('it depends on the requester');
 const OPTIONS = notKnown("it depends on the request's options");
 const CREDENTIAL = notKnown("it depends on the requester's credential");
+const NEVER_CARRIED = { generateName: undefined, labels: undefined, annotations: undefined };
 
 /** The variables of an admission expression, for a request converted to version `as`. Empty fields are absent. */
 export function variablesOf(request: AdmissionRequest, as?: GroupVersion): JsonRecord {
@@ -74,7 +75,7 @@ function carried(
   const type = { apiVersion: apiVersionOf(ownKind), kind: ownKind.kind };
   if (operation === 'CONNECT') return knownInPart({ ...type, metadata: undefined }, reason);
   const { name, namespace } = parent.metadata;
-  const metadata = knownInPart({ name, namespace, labels: undefined, annotations: undefined }, reason);
+  const metadata = knownInPart({ name, namespace, ...NEVER_CARRIED }, reason);
   const replicas = isStored && numberAt(parent, 'spec', 'replicas');
   return knownInPart({ ...type, metadata, ...(replicas ? { spec: { replicas } } : {}) }, reason);
 }
