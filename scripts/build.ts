@@ -7,7 +7,7 @@ const UNUSED: Record<string, RegExp> = {
   // It is here for TLS and proxies. Its generated API and its own auth providers are nine tenths of its weight.
   '@kubernetes/client-node': /^(undici|openid-client|jsonpath-plus)$|\/gen\/index\.js$/,
   // It is here for commands and their flags, not to find plugins on disk or to render help.
-  '@oclif/core': /^(typescript|ejs|semver|minimatch|tinyglobby|lilconfig|wrap-ansi|widest-line|cli-spinners)$/,
+  '@oclif/core': /^(typescript|ejs|semver|minimatch|tinyglobby|lilconfig|wrap-ansi|widest-line)$/,
 };
 
 const withoutUnused: Plugin = {
