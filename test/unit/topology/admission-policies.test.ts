@@ -33,3 +33,10 @@ test('a condition is judged, and one on parameters is unknown', async () => {
   expect(await match(condition('object.metadata.name == "other"'), {})).toMatchObject({ answer: 'no' });
   expect(await match(condition('params.spec.on'), {})).toMatchObject({ answer: 'unknown' });
 });
+
+test('a condition that fails refuses only under Deny', async () => {
+  const spec = { matchConditions: [{ name: 'c', expression: 'object.spec.x' }] };
+  expect(await match(spec, {})).toMatchObject({ answer: 'no', refuses: true });
+  const warned = await match(spec, { validationActions: ['Warn'] });
+  expect(warned).toEqual({ answer: 'no', reason: expect.not.stringContaining('refuses') });
+});
