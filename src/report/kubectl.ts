@@ -22,10 +22,13 @@ export function doctorCommand(args: string[], { connection, diagnosis }: Invocat
   return ['kubectl policy-doctor', ...args.map(shellWord), ...diagnosis, ...connection].join(' ');
 }
 
-/** `TYPE/NAME [-n NAMESPACE]`. A patch's paths belong to one version, so any but v1 is named. */
+/** `TYPE/NAME [-n NAMESPACE]`. A patch's paths belong to one version, which is named unless it is a built-in v1. */
 export function objectArguments({ apiVersion, kind, namespace, name }: Ref): string[] {
   const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
-  const type = [kind.toLowerCase(), group && version !== 'v1' && version, group].filter(Boolean).join('.');
+  const isBuiltIn = /^(|\w+|(admissionregistration|apiregistration|networking|rbac\.authorization)\.k8s\.io)$/.test(
+    group,
+  );
+  const type = [kind.toLowerCase(), !(isBuiltIn && version === 'v1') && version, group].filter(Boolean).join('.');
   return [`${type}/${name}`, ...(namespace ? ['-n', namespace] : [])];
 }
 
