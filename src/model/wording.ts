@@ -12,6 +12,16 @@ export function listed(names: readonly string[], most = 3): string {
   return `${names.slice(0, most).join(', ')}, +${names.length - most}`;
 }
 
+/** `node a`, or `5 nodes (a, b, c, +2)`. */
+export function some(noun: string, names: readonly string[]): string {
+  return names.length === 1 ? `${noun} ${names[0]}` : `${counted(names.length, noun)} (${listed(names)})`;
+}
+
+/** For a headline: `node a`, or `5 nodes`. */
+export function oneOrCount(noun: string, names: readonly string[]): string {
+  return names.length === 1 ? some(noun, names) : counted(names.length, noun);
+}
+
 /** One line of at most `most` characters, for quoting a message from the cluster. */
 export function clipped(text: string, most = 240): string {
   const line = text.replace(/\s+/g, ' ').trim();

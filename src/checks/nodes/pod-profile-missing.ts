@@ -3,8 +3,7 @@ import { groupBy, unique } from '../../model/collections.ts';
 import { type Draft, evidence } from '../../model/finding.ts';
 import { EVENT } from '../../model/kinds.ts';
 import { qualifiedName, refOf } from '../../model/ref.ts';
-import { capitalized, clipped, counted } from '../../model/wording.ts';
-import { some } from '../../topology/naming.ts';
+import { capitalized, clipped, counted, oneOrCount, some } from '../../model/wording.ts';
 import { type Blocked, blockedPods } from './blocked-pods.ts';
 import { SOURCE_READS, sourceOf, workloadsOf } from './profile-sources.ts';
 
@@ -33,7 +32,7 @@ async function draft(identity: string, blocked: [Blocked, ...Blocked[]], context
     identity,
     severity: 'critical',
     confidence: 'confirmed',
-    summary: `${counted(pods.length, 'pod')} cannot start: ${profile.type} profile missing on ${nodes.length === 1 ? nodes[0] : counted(nodes.length, 'node')}`,
+    summary: `${counted(pods.length, 'pod')} cannot start: ${profile.type} profile missing on ${oneOrCount('node', nodes)}`,
     cause,
     subject: refOf(pod),
     evidence: [

@@ -18,9 +18,8 @@ import {
 import type { KubeObject } from '../../model/object.ts';
 import { lastingPlace } from '../../model/ownership.ts';
 import { controllerOf, describe, refKey, refOf } from '../../model/ref.ts';
-import { listed } from '../../model/wording.ts';
+import { listed, some } from '../../model/wording.ts';
 import { exclusionOf } from '../../topology/daemons.ts';
-import { some } from '../../topology/naming.ts';
 import type { NodeProfile } from '../../topology/pod-profiles.ts';
 import { templateOf, type Workload } from '../../topology/workloads.ts';
 import type { Blocked } from './blocked-pods.ts';

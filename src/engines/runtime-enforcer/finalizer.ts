@@ -2,7 +2,7 @@ import type { Context } from '../../model/check.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { groupOf, qualifiedName } from '../../model/ref.ts';
 import type { FinalizerVerdict } from '../../model/tables.ts';
-import { some } from '../../topology/naming.ts';
+import { some } from '../../model/wording.ts';
 import { GROUPS, podsBoundTo, readBindings } from './policies.ts';
 
 /** Up to v0.4.0 it kept a policy until its last pod went. No later release removes it. */

@@ -7,8 +7,7 @@ import { manualFix } from '../../model/fix.ts';
 import { POD } from '../../model/kinds.ts';
 import { managersOf } from '../../model/ownership.ts';
 import { qualifiedName } from '../../model/ref.ts';
-import { clipped } from '../../model/wording.ts';
-import { some } from '../../topology/naming.ts';
+import { clipped, some } from '../../model/wording.ts';
 import { GROUPS, labelOf, servedKinds } from './policies.ts';
 
 export function isOwnWebhook(name: string): boolean {

@@ -6,8 +6,7 @@ import { type FinalizerRemoval, type Fix, removalOf } from '../../model/fix.ts';
 import { isDeleting, type KubeObject } from '../../model/object.ts';
 import { describe, qualifiedName, type Ref, refOf } from '../../model/ref.ts';
 import { ageOf, formatDuration } from '../../model/time.ts';
-import { counted, listed } from '../../model/wording.ts';
-import { some } from '../../topology/naming.ts';
+import { counted, listed, some } from '../../model/wording.ts';
 
 export type Verdict =
   | 'node-gone'

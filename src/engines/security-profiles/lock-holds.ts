@@ -7,7 +7,7 @@ import { POD, type Pod } from '../../model/kinds.ts';
 import { selects } from '../../model/labels.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { qualifiedName, refOf } from '../../model/ref.ts';
-import { some } from '../../topology/naming.ts';
+import { some } from '../../model/wording.ts';
 import { profilesOfPod } from '../../topology/pod-profiles.ts';
 import { BINDING_LOCK, RECORDING_LOCK, UNMERGED } from './finalizer-names.ts';
 import { type Hold, isStuck } from './hold.ts';

@@ -6,7 +6,7 @@ import { NODE, type Node } from '../../model/kinds.ts';
 import { isReady, type KubeObject } from '../../model/object.ts';
 import { qualifiedName, type Ref } from '../../model/ref.ts';
 import { ageOf, MINUTE } from '../../model/time.ts';
-import { some } from '../../topology/naming.ts';
+import { some } from '../../model/wording.ts';
 import { nodesByName } from '../../topology/nodes.ts';
 import { finalizersOfNode, hasOldSuffix, IN_USE, isPerNode, PARTIAL } from './finalizer-names.ts';
 import { type Hold, type Holds, isStuck, type Judgement, type Verdict } from './hold.ts';

@@ -4,9 +4,8 @@ import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { type Fix, manualFix } from '../../../model/fix.ts';
 import type { DaemonSet } from '../../../model/kinds.ts';
 import { describe, qualifiedName, refOf } from '../../../model/ref.ts';
-import { counted, listed } from '../../../model/wording.ts';
+import { counted, listed, oneOrCount, some } from '../../../model/wording.ts';
 import { type Exclusion, exclusionOf, tolerationPatch } from '../../../topology/daemons.ts';
-import { some } from '../../../topology/naming.ts';
 import { COVERAGE_READS, type Coverage, type PlacedPod, surveyPolicies } from '../coverage.ts';
 import { protects } from '../policies.ts';
 import { policiesNamed } from '../wording.ts';
@@ -41,7 +40,7 @@ function draft(identity: string, exposed: [Exposed, ...Exposed[]], daemonSet: Da
   const phases = unique(coverages.map(({ reported }) => reported.phase ?? 'nothing')).sort();
   const nodes = unique(exposed.map((item) => item.pod.node)).sort();
   const isCritical = policies.some(protects);
-  const place = nodes.length === 1 ? `node ${pod.node}` : counted(nodes.length, 'node');
+  const place = oneOrCount('node', nodes);
   return {
     identity,
     severity: isCritical ? 'critical' : 'warning',

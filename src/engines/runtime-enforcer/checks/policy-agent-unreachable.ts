@@ -5,9 +5,8 @@ import { manualFix } from '../../../model/fix.ts';
 import type { Pod } from '../../../model/kinds.ts';
 import { isReady } from '../../../model/object.ts';
 import { describe, refOf } from '../../../model/ref.ts';
-import { clipped, counted } from '../../../model/wording.ts';
+import { clipped, oneOrCount, some } from '../../../model/wording.ts';
 import { isLost } from '../../../topology/lost-nodes.ts';
-import { some } from '../../../topology/naming.ts';
 import { podTrouble } from '../../../topology/pod-trouble.ts';
 import { COVERAGE_READS, type Coverage, isNew, surveyPolicies } from '../coverage.ts';
 import { protects } from '../policies.ts';
@@ -52,7 +51,7 @@ async function draft(identity: string, silences: [Silence, ...Silence[]], contex
   const down = isReady(agent) ? undefined : await podTrouble(context, agent);
   const issue = coverage.reported.issues.get(node);
   const logs = ['logs', `pod/${agent.metadata.name}`, '-n', agent.metadata.namespace ?? ''];
-  const place = nodes.size === 1 ? `node ${node}` : counted(nodes.size, 'node');
+  const place = oneOrCount('node', [...nodes]);
   return {
     identity,
     severity: down && bound.some(({ policy }) => protects(policy)) ? 'critical' : 'warning',

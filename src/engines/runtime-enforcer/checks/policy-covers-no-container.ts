@@ -4,8 +4,7 @@ import { type Draft, evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { recordAt } from '../../../model/json.ts';
 import { describe, qualifiedName, refOf } from '../../../model/ref.ts';
-import { listed } from '../../../model/wording.ts';
-import { some } from '../../../topology/naming.ts';
+import { listed, some } from '../../../model/wording.ts';
 import { COVERAGE_READS, surveyPolicies } from '../coverage.ts';
 import { policiesNamed } from '../wording.ts';
 

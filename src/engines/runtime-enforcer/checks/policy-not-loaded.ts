@@ -3,9 +3,8 @@ import { groupBy, unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { qualifiedName, refOf } from '../../../model/ref.ts';
-import { clipped, counted } from '../../../model/wording.ts';
+import { clipped, oneOrCount, some } from '../../../model/wording.ts';
 import { isLost } from '../../../topology/lost-nodes.ts';
-import { some } from '../../../topology/naming.ts';
 import { COVERAGE_READS, type Coverage, isNew, lastEdit, surveyPolicies } from '../coverage.ts';
 import type { Install } from '../install.ts';
 import { protects } from '../policies.ts';
@@ -59,7 +58,7 @@ function draft(identity: string, misses: [Miss, ...Miss[]], install: Install | u
     identity,
     severity: exposed.some(({ policy }) => protects(policy)) ? 'critical' : 'warning',
     confidence: install?.controllerState === 'up' ? 'confirmed' : 'likely',
-    summary: `${policiesNamed(policies)} ${state} on ${nodes.length === 1 ? `node ${node}` : counted(nodes.length, 'node')}`,
+    summary: `${policiesNamed(policies)} ${state} on ${oneOrCount('node', nodes)}`,
     cause:
       'The agent answers, and says that it does not have the policy as written. Pods on its node do not get what the policy asks for.',
     subject: refOf(coverage.policy),

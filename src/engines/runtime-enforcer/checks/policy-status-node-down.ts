@@ -2,9 +2,8 @@ import type { Check, Context } from '../../../model/check.ts';
 import { groupBy, unique } from '../../../model/collections.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { qualifiedName, refOf } from '../../../model/ref.ts';
-import { clipped, counted } from '../../../model/wording.ts';
+import { clipped, counted, some } from '../../../model/wording.ts';
 import { isLost, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
-import { some } from '../../../topology/naming.ts';
 import { COVERAGE_READS, type Coverage, type Survey, surveyPolicies } from '../coverage.ts';
 import { policiesNamed } from '../wording.ts';
 

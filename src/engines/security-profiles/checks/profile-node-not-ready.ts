@@ -1,8 +1,7 @@
 import type { Check, Context } from '../../../model/check.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
-import { counted } from '../../../model/wording.ts';
-import { some } from '../../../topology/naming.ts';
+import { counted, some } from '../../../model/wording.ts';
 import { describeUnready, nodesByName } from '../../../topology/nodes.ts';
 import { forcedRemoval, type Holds, heldDraft, heldLinks, named, nodesOf } from '../hold.ts';
 import { PROFILE_HOLD_READS, stuckGroups } from '../profile-holds.ts';

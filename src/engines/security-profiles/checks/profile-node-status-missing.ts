@@ -3,8 +3,7 @@ import { unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import type { Fix } from '../../../model/fix.ts';
 import { qualifiedName } from '../../../model/ref.ts';
-import { counted } from '../../../model/wording.ts';
-import { some } from '../../../topology/naming.ts';
+import { counted, some } from '../../../model/wording.ts';
 import { type Hold, type Holds, heldDraft, heldLinks, named, nodesOf, removing } from '../hold.ts';
 import { PROFILE_HOLD_READS, stuckGroups } from '../profile-holds.ts';
 

@@ -7,8 +7,7 @@ import { EVENT } from '../../../model/kinds.ts';
 import { isReady, type KubeObject } from '../../../model/object.ts';
 import { describe, refOf } from '../../../model/ref.ts';
 import { ageOf } from '../../../model/time.ts';
-import { clipped, counted } from '../../../model/wording.ts';
-import { some } from '../../../topology/naming.ts';
+import { clipped, counted, oneOrCount, some } from '../../../model/wording.ts';
 import { podTrouble } from '../../../topology/pod-trouble.ts';
 import { COVERAGE_READS, type Coverage, surveyProfiles } from '../coverage.ts';
 import type { Install } from '../install.ts';
@@ -60,7 +59,7 @@ async function draft(identity: string, gaps: [Gap, ...Gap[]], install: Install, 
     identity,
     severity: 'warning',
     confidence: 'confirmed',
-    summary: `${profiles} not installed on ${nodes.length === 1 ? `node ${nodes[0]}` : counted(nodes.length, 'node')}`,
+    summary: `${profiles} not installed on ${oneOrCount('node', nodes)}`,
     cause:
       "Each node's daemon installs a profile for itself. A pod that names the profile cannot start on a node where that has not happened.",
     subject: refOf(profile),

@@ -3,7 +3,7 @@ import { found } from '../../../model/cluster.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { refOf } from '../../../model/ref.ts';
-import { some } from '../../../topology/naming.ts';
+import { some } from '../../../model/wording.ts';
 import { forcedRemoval, type Holds, heldDraft, heldLinks, named, nodesOf } from '../hold.ts';
 import { readInstall } from '../install.ts';
 import { GROUP } from '../kinds.ts';
