@@ -40,16 +40,15 @@ function fixFor(discovery: Discovery, policy: Policy, cases: Cases): Fix {
   const losesUpdates = cases.some(
     ({ writesMore, rule }) => writesMore || (rule.source && !cases.some((one) => one.rule === rule.source)),
   );
+  const losesDebugging = cases.some(({ rule }) => /ephemeralContainers(\\?":|\/)/.test(JSON.stringify(rule.body)));
   const costs = [
     losesUpdates && 'What else it writes is no longer put back when an object is updated.',
     policy.copies.length > 0 && 'Workloads are no longer patched when they are updated; their new pods still are.',
-    JSON.stringify(cases[0].rule.body).includes('ephemeralContainers') && 'Debug containers are no longer patched.',
+    losesDebugging && 'Debug containers are no longer patched.',
   ].filter(Boolean);
-  const isSafe =
-    !losesUpdates && !JSON.stringify(cases.map(({ rule }) => rule.body.mutate)).includes('"ephemeralContainers"');
   return {
     title,
-    safety: isSafe ? 'safe' : 'risky',
+    safety: losesUpdates || losesDebugging ? 'risky' : 'safe',
     cost: costs.join(' ') || `New ${cases[0].kind === 'Pod' ? 'pods' : 'Jobs'} are patched as before.`,
     reversible: true,
     lasting,

@@ -81,9 +81,9 @@ function fixesFor(scene: Scene, filtered: FilteredRule[]): Fix[] {
 }
 
 function senderNote(setting: Setting | undefined): string | undefined {
-  const identity = setting && 'sender' in setting && setting.sender.sends && setting.dropped[0];
+  const identity = setting && 'sender' in setting && setting.sender.isImplied && setting.dropped[0];
   if (!identity) return undefined;
-  return `${setting.sender.name} sends those requests, as ${identity.user} in group ${identity.groups.at(-2) ?? identity.groups[0]}`;
+  return `those requests come from ${setting.sender.name}, as ${identity.user} in group ${identity.groups.at(-2) ?? identity.groups[0]}`;
 }
 
 function draftOf(scene: Scene, identity: string, filtered: [FilteredRule, ...FilteredRule[]]): Draft {

@@ -3,6 +3,7 @@ import { evaluateCel, variablesOf } from '../../../admission/cel.ts';
 import type { MatchCondition } from '../../../admission/match.ts';
 import type { Context } from '../../../model/check.ts';
 import { type Discovery, type Identity, seen } from '../../../model/cluster.ts';
+import { groupBy } from '../../../model/collections.ts';
 import { recordAt } from '../../../model/json.ts';
 import { NODE } from '../../../model/kinds.ts';
 import { formatTerm, NAME_LABEL, type SelectorTerm, termHolds, termsOf } from '../../../model/labels.ts';
@@ -133,7 +134,12 @@ function judge(discovery: Discovery, facts: Facts, rule: Rule): FilteredRule[] {
       }
     }
   }
-  const [first, ...others] = drops.filter((drop) => isTotal || !isIncidental(facts, drop));
+  // A wildcard is not after each kind that it covers: its least filtered endpoint stands for it.
+  const telling = Array.from(
+    groupBy(drops, (drop) => (drop.target.isWildcard ? drop.target : drop)).values(),
+    (group) => group.reduce((least, drop) => (drop.settings.length < least.settings.length ? drop : least)),
+  );
+  const [first, ...others] = telling.filter((drop) => isTotal || !isIncidental(facts, drop));
   return first ? [{ rule, drops: [first, ...others], isTotal }] : [];
 }
 

@@ -1,6 +1,7 @@
-import { kubelet, podCreator } from '../../../admission/requesters.ts';
+import { kubelet, podCreator, serviceAccount } from '../../../admission/requesters.ts';
 import type { Operation } from '../../../model/admission.ts';
 import type { Identity } from '../../../model/cluster.ts';
+import { kindKey } from '../../../model/kinds.ts';
 import { ORDINARY_USER } from '../gates/requesters.ts';
 import type { ExclusionKey } from '../install/config.ts';
 import { hasAutogen } from '../policy/autogen.ts';
@@ -19,6 +20,8 @@ export type Sender = {
   bound?: Partial<Roles>;
   /** The entries that mean this sender and nobody else. The first can be written with a `!` to let it in. */
   aliases: [ExclusionKey, string][];
+  /** The rule does not name it, so a finding must say who it is. */
+  isImplied?: boolean;
   /** All that it writes, if that is known. */
   sends?: Record<string, Operation[]>;
 };
@@ -36,16 +39,31 @@ const KUBELET_WRITES: Record<string, Operation[]> = {
   'persistentvolumeclaims/status': ['UPDATE'],
 };
 
+const STATUS_WRITERS = new Map([
+  ['Deployment.apps', 'deployment-controller'],
+  ['ReplicaSet.apps', 'replicaset-controller'],
+  ['StatefulSet.apps', 'statefulset-controller'],
+  ['DaemonSet.apps', 'daemon-set-controller'],
+  ['Job.batch', 'job-controller'],
+  ['CronJob.batch', 'cronjob-controller'],
+]);
+
 function kubelets(nodes: string[]): Sender {
   const aliases: Sender['aliases'] = [
     ['excludeUsernames', 'system:node:*'],
     ['excludeGroups', 'system:nodes'],
   ];
-  return { name: 'the kubelet', identities: nodes.map(kubelet), aliases, sends: KUBELET_WRITES };
+  return { name: 'the kubelet', identities: nodes.map(kubelet), aliases, sends: KUBELET_WRITES, isImplied: true };
 }
 
 function userSender(name: string, identity: Identity, sends?: Sender['sends']): Sender {
-  return { name, identities: [identity], aliases: [['excludeUsernames', identity.user]], sends };
+  return {
+    name,
+    identities: [identity],
+    aliases: [['excludeUsernames', identity.user]],
+    sends,
+    isImplied: name !== identity.user,
+  };
 }
 
 function subjectSender({ type, name }: Subject, nodes: string[]): Sender {
@@ -74,13 +92,15 @@ export function sendersOf(rule: Rule, target: Target, endpoint: Endpoint, nodes:
   ];
   if (named.length > 0) return named;
   const does = (operation: Operation): boolean => target.operations.includes(operation);
+  const statusWriter = endpoint.subresource === 'status' && STATUS_WRITERS.get(kindKey(endpoint.resource));
+  if (statusWriter) return [userSender(`the ${statusWriter}`, serviceAccount('kube-system', statusWriter))];
   switch (endpoint.resource.group === '' && endpointName(endpoint)) {
     case 'pods/status':
     case 'nodes/status':
       return does('UPDATE') ? [kubelets(nodes)] : [];
     case 'nodes':
       // People edit nodes too, so only a rule that is after new nodes depends on the kubelet.
-      return does('CREATE') && (!does('UPDATE') || rule.type !== 'validate') ? [kubelets(nodes)] : [EVERYONE];
+      return does('CREATE') && !does('UPDATE') ? [kubelets(nodes)] : [EVERYONE];
     case 'pods/binding':
       return [
         userSender(

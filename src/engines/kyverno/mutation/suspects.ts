@@ -61,7 +61,9 @@ function sendsOnlyCreations(webhooks: Webhook[], resource: Resource): boolean {
   );
 }
 
-function suspectOf(rule: Rule, resource: Resource): Suspect[] {
+function suspectOf(rule: Rule, resource: Resource, pods: Resource): Suspect[] {
+  // A copy in the status can lag behind its source.
+  if (rule.source && reachesUpdates(rule.source, anyRequest('UPDATE', { resource: pods })).answer === 'no') return [];
   const kind = resource.kind === 'Pod' ? 'Pod' : 'Job';
   const request = anyRequest('UPDATE', { resource });
   if (reachesUpdates(rule, request).answer === 'no') return [];
@@ -74,11 +76,13 @@ function suspectOf(rule: Rule, resource: Resource): Suspect[] {
 
 export async function findSuspects(context: Context): Promise<Suspect[]> {
   const resources = [POD, JOB].map((kind) => resourceOf(context.cluster.discovery, kind)).filter(isDefined);
+  const [pods] = resources;
+  if (!pods) return [];
   const suspects = (await context.derive(allPolicies))
     .filter(({ runsIn }) => runsIn !== 'background')
     .flatMap(({ rules, copies }) => [...rules, ...copies])
     .filter(({ type }) => type === 'mutate')
-    .flatMap((rule) => resources.flatMap((resource) => suspectOf(rule, resource)));
+    .flatMap((rule) => resources.flatMap((resource) => suspectOf(rule, resource, pods)));
   if (suspects.length === 0) return [];
 
   const [install, { webhooks, gap }] = await Promise.all([

@@ -87,7 +87,8 @@ export async function countVictims(context: Context, suspects: Suspect[]): Promi
     const { known } = await context.cluster.scan(first.resource, { namespace }, (object) =>
       examine(gates, object, updateOf(object, first, labels), tolls),
     );
-    return Array.from(tolls, ([suspect, toll]): [Suspect, Toll] => [suspect, { ...toll, isComplete: known }]);
+    const isComplete = known && !context.options.namespace;
+    return Array.from(tolls, ([suspect, toll]): [Suspect, Toll] => [suspect, { ...toll, isComplete }]);
   });
   return new Map((await Promise.all(scans)).flat());
 }

@@ -95,7 +95,14 @@ const resolved = new WeakMap<Rule, Target[]>();
 
 export function targetsOf(discovery: Discovery, rule: Rule): Target[] {
   const { namespace } = rule.policy.object.metadata;
-  const confined = (target: Target): Target => (namespace ? { ...target, namespaces: [namespace] } : target);
+  const confined = (target: Target): Target =>
+    namespace
+      ? {
+          ...target,
+          namespaces: [namespace],
+          endpoints: target.endpoints.filter(({ resource }) => resource.namespaced),
+        }
+      : target;
   const targets = resolved.get(rule) ?? (rule.criteria ? celTargets : classicTargets)(discovery, rule).map(confined);
   resolved.set(rule, targets);
   return targets;
