@@ -4,7 +4,7 @@
 export type Refusal = { policy: string; rule?: string; message: string; namespace?: string; isCel?: boolean };
 
 /** Whether the cluster has a policy of this name, and with `rule`, whether that policy has the rule. */
-export type Lookup = (policy: string, rule?: string) => boolean;
+type Lookup = (policy: string, rule?: string) => boolean;
 
 const HEADER =
   /\S+?\/(\S*?)\/\S*\s+(?:was\s+blocked\s+due\s+to\s+the\s+following\s+policies|for\s+resource\s+(?:violation|error)s?):?(.*)/s;

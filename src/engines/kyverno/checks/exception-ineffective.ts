@@ -68,7 +68,7 @@ function switchDraft(install: Install, admission: Controller, ignored: [Exceptio
     identity: 'switched off',
     severity: 'warning',
     confidence: 'confirmed',
-    summary: `Kyverno ignores ${counted(ignored.length, 'PolicyException')}: ${isDisabled ? 'they are not enabled' : 'wrong namespace'}`,
+    summary: `Kyverno ignores ${counted(ignored.length, 'PolicyException')}: ${isDisabled ? 'exceptions are off' : 'wrong namespace'}`,
     cause:
       'Kyverno honours exceptions only when they are enabled, and only in the namespace that its flag names. It accepts the others with a warning, and goes on enforcing the rules.',
     subject: refOf(ignored.length > 1 ? deployment : first.object),

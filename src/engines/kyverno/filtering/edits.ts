@@ -8,7 +8,7 @@ import { isPattern } from '../policy/kind-selector.ts';
 import type { Drop, Setting } from './drops.ts';
 
 /** `rewrite` gives the key's new value, where an empty one removes the key. `action` is a clause for the title. */
-export type ConfigEdit = { key: string; action: string; rewrite(value: string): string; helm(value: string): string };
+type ConfigEdit = { key: string; action: string; rewrite(value: string): string; helm(value: string): string };
 
 function exclusionEdit(key: ExclusionKey, action: string, change: (entries: string[]) => string[]): ConfigEdit {
   return {

@@ -7,7 +7,7 @@ import { UPDATE_REQUEST } from '../kinds.ts';
 import { findInstall } from './install.ts';
 
 /** More UpdateRequests than the background controller gets through. */
-export type PileUp = {
+type PileUp = {
   total: number;
   threshold: number;
   namespace: string;

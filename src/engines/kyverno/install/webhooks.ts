@@ -8,7 +8,7 @@ import type { Policy, Rule } from '../policy/policies.ts';
 import { flagOf, type Install } from './install.ts';
 
 /** The webhooks that carry requests to policies, as opposed to those that guard Kyverno's own kinds. */
-export type ResourceWebhooks = { webhooks: Webhook[]; gap?: string };
+type ResourceWebhooks = { webhooks: Webhook[]; gap?: string };
 
 const CEL_PREFIXES: Record<string, string> = {
   ValidatingPolicy: 'vpol',

@@ -13,7 +13,7 @@ import { anyRequest } from '../policy/request.ts';
 type Value = [Path, unknown];
 
 /** `splits` when Pod moves out of a block that it shared with other kinds. */
-export type Scoping = { values: Value[]; splits?: boolean };
+type Scoping = { values: Value[]; splits?: boolean };
 
 const CREATE_ONLY = ['CREATE'];
 

@@ -84,7 +84,7 @@ function mergeField(key: string, value: unknown, holder: unknown, path: Path): O
       value === 'delete' ? writeUnless(holder === UNKNOWN ? undefined : isAbsent(holder), path, 'remove') : [],
     );
   if (prefix === undefined) return merge(value, stored, here);
-  if (prefix === '+') return plain(addition(value, stored, here));
+  if (prefix === '+') return plain(addition(value, stored, here).map((write) => ({ ...write, ifAbsent: true })));
   if (prefix !== '' && prefix !== '<') return plain([]);
   // A `+(key)` directly inside a condition is written, and the condition is passed over.
   const additions = Object.entries(isRecord(value) ? value : {}).filter(([inner]) => inner.startsWith('+('));
@@ -106,7 +106,12 @@ function mergeConditional(element: JsonRecord, stored: unknown, path: Path): Out
   const { name: _, ...fields } = element;
   const outcomes = elementsOf(stored).map((item) => mergeRecord(fields, item, [...path, '*']));
   if (hasAnchor(element, ['<'])) return { ...plain([]), global: anyOf(outcomes.map(({ global }) => global)) };
-  return plain(outcomes.flatMap(({ writes, local }) => provided(local, writes)));
+  // Kyverno settles each `+(key)` on the first element that fits, and then treats the others alike.
+  const first = outcomes.findIndex(({ local }) => local !== false);
+  const doubted = (write: Write): Write => (write.ifAbsent ? { ...write, isCertain: false } : write);
+  return plain(
+    outcomes.flatMap(({ writes, local }, index) => provided(local, index > first ? writes.map(doubted) : writes)),
+  );
 }
 
 function mergeKeyed(element: JsonRecord, mergeKey: string, stored: unknown, path: Path): Outcome {

@@ -9,6 +9,8 @@ export type Write = {
   how: 'set' | 'append' | 'remove';
   /** False where it rests on something unknown. */
   isCertain: boolean;
+  /** It comes from a `+(key)`. */
+  ifAbsent?: boolean;
   /** It adds one more element each time, so even an object that has been patched changes again. */
   repeats?: boolean;
 };

@@ -10,7 +10,7 @@ import { CEL_GROUP, POLICY_KINDS } from '../kinds.ts';
 import { type Blocks, blocksOf } from './blocks.ts';
 import { conditionsIn, criteriaOf } from './criteria.ts';
 
-export type RuleType = 'validate' | 'verify-images' | 'mutate' | 'mutate-existing' | 'generate' | 'delete';
+type RuleType = 'validate' | 'verify-images' | 'mutate' | 'mutate-existing' | 'generate' | 'delete';
 
 /** A policy of a CEL type is one rule, with the policy's name and its `spec` for a body. */
 export type Rule = {
@@ -94,7 +94,7 @@ function placeOf(object: KubeObject): Policy['runsIn'] {
   return handovers.includes(true) ? 'native' : 'webhook';
 }
 
-export function policyOf(object: KubeObject): Policy {
+function policyOf(object: KubeObject): Policy {
   const isCel = groupOf(object.apiVersion) === CEL_GROUP;
   const policy: Policy = {
     object,

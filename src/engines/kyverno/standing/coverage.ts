@@ -12,7 +12,7 @@ import { anyRequest, type Endpoint, endpointName } from '../policy/request.ts';
 import { type Target, targetsOf } from '../policy/targets.ts';
 
 /** Requests that a rule waits for and no webhook sends. `isTotal` when it gets none at all. */
-export type Uncovered = { rule: Rule; missing: string[]; isTotal: boolean };
+type Uncovered = { rule: Rule; missing: string[]; isTotal: boolean };
 
 // Kyverno registers a policy's webhook, and writes its status, within seconds.
 const SETTLING_TIME = 30 * SECOND;

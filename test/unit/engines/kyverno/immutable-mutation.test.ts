@@ -190,6 +190,16 @@ describe('victims', () => {
     ]);
   });
 
+  test('an anchor for all containers is settled on the first', async () => {
+    const objects = [...install(), of(merge({ containers: [{ '(name)': '*', '+(workingDir)': '/' }] }))];
+    const containers = [{ name: 'app', workingDir: '/app' }, { name: 'proxy' }];
+    const pods = [
+      build.pod('shop', 'first-has', { spec: { containers } }),
+      build.pod('shop', 'first-lacks', { spec: { containers: containers.toReversed() } }),
+    ];
+    expect(await victims([...objects, ...pods])).toEqual(['first-lacks']);
+  });
+
   test('an append freezes even a pod that has the entry', async () => {
     const objects = [...install(), of(patch('add', '/spec/containers/0/env/-', '{name: A, value: b}'))];
     expect(await victims([...objects, build.pod('shop', 'has', { spec: app({ env }) })])).toEqual(['has']);
