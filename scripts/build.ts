@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { build, type Plugin } from 'esbuild';
 import { noticesFor } from './notices.ts';
@@ -39,3 +40,4 @@ const { metafile } = await build({
 });
 
 writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesFor(metafile));
+writeFileSync('dist/help.txt', execFileSync(process.execPath, ['dist/cli.cjs', '--help']));
