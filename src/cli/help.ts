@@ -34,6 +34,13 @@ const EXITS: Record<string, Entry[]> = {
   ],
 };
 
+/** Where a list of optional arguments would hide that one of two forms is required. */
+const FORMS: Record<string, string> = {
+  why: '(TYPE/NAME | --error TEXT)',
+  trace: 'OPERATION (TYPE/NAME | -f FILE)',
+  fix: '(ID... | --all)',
+};
+
 function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ['', `${title}:`, ...lines] : [];
 }
@@ -62,12 +69,9 @@ function exampleLines(example: string): string[] {
   return lines;
 }
 
-function usageOf({ name, args, flags, isVariadic }: Grammar): string {
-  const words = args.map((argument, index) => {
-    const word = isVariadic && index === args.length - 1 ? `${argument.name}...` : argument.name;
-    return argument.isRequired ? word : `[${word}]`;
-  });
-  return `  ${commandLine(name || '[COMMAND]', ...words, flags.length > 0 ? '[options]' : '')}`;
+function usageOf({ name, args, flags }: Grammar): string {
+  const words = args.map((argument) => (argument.isRequired ? argument.name : `[${argument.name}]`));
+  return `  ${commandLine(name || '[COMMAND]', FORMS[name] ?? words.join(' '), flags.length > 0 ? '[options]' : '')}`;
 }
 
 export function renderHelp(grammar: Grammar): string {
@@ -81,7 +85,7 @@ export function renderHelp(grammar: Grammar): string {
   const pointers = [
     isRoot && `Use "${commandLine('COMMAND --help')}" for more about a command.`,
     flags.some(({ isConnection }) => isConnection) &&
-      `Use "${commandLine('options')}" for --context and the other connection flags.`,
+      `Use "${commandLine('options')}" for connection flags, such as --context.`,
   ].filter((pointer) => typeof pointer === 'string');
   const lines = [
     ...hanging(SCREEN, '', summary),

@@ -19,6 +19,8 @@ type Startable = { _run(): Promise<number> };
 export async function launch({ name, command }: Grammar, argv: string[]): Promise<number> {
   // oclif would fill a missing argument from stdin, such as the "y" that was meant for a prompt.
   for (const argument of Object.values(command.args)) argument.ignoreStdin = true;
+  // The short forms are spelt out by now, and oclif would take a value such as "-new.yaml" for -n.
+  for (const flag of Object.values(command.flags ?? {})) flag.char = undefined;
   const instance = new command(argv, new BundledConfig({ root: '' })) as unknown as Startable;
   try {
     return await instance._run();

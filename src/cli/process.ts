@@ -53,7 +53,8 @@ export function runToExit(work: () => Promise<number>, argv: string[]): void {
   };
 
   // A reader that leaves early is no failure, and must not stop a fix between two writes.
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  // oclif's own listener would throw.
+  process.stdout.removeAllListeners('error').on('error', (error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE') lostOutput ??= error;
   });
   process.stderr.on('error', () => {});
