@@ -11,7 +11,7 @@ import { writesOf } from './mutation/rule-writes.ts';
 import { fieldName, isRefused } from './mutation/writes.ts';
 import { enforcesOn, validates } from './policy/actions.ts';
 import { kindFits } from './policy/match.ts';
-import { allPolicies, type Rule, runsInBackground, shortName } from './policy/policies.ts';
+import { allPolicies, policyGap, type Rule, runsInBackground, shortName } from './policy/policies.ts';
 import { endpointName, type Request } from './policy/request.ts';
 
 const VERDICTS: Record<Match['answer'], TraceStep['verdict']> = { yes: 'called', no: 'skipped', unknown: 'unknown' };
@@ -60,8 +60,12 @@ export async function trace(context: Context, webhook: Webhook, asked: Admission
     .flatMap((policy) => [...policy.rules, ...policy.copies])
     .filter((rule) => concerns(rule, asked) && servesRule(install, webhook, rule));
   const summary = { type: 'kyverno', name: 'Kyverno', object: refOf(webhook.configuration) };
-  if (rules.length === 0)
-    return [{ ...summary, verdict: 'skipped', reason: `no rule that could be read is for ${endpointName(asked)}` }];
+  if (rules.length === 0) {
+    const gap = await policyGap(context);
+    return [
+      { ...summary, verdict: gap ? 'unknown' : 'skipped', reason: gap ?? `no rule is for ${endpointName(asked)}` },
+    ];
+  }
 
   const blocks = rules.flatMap(({ match, exclude }) => [...match.blocks, ...exclude.blocks]);
   const usesRoles = blocks.some(({ roles, clusterRoles }) => roles.length + clusterRoles.length > 0);

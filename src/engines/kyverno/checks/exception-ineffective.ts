@@ -1,4 +1,4 @@
-import type { Check, Context } from '../../../model/check.ts';
+import type { Check } from '../../../model/check.ts';
 import { groupBy, isDefined, unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import { type Fix, manualFix, type Patch, patchOf } from '../../../model/fix.ts';
@@ -8,8 +8,8 @@ import { counted, listed } from '../../../model/wording.ts';
 import { type Exception, hasExpired, readExceptions, switchedOff } from '../gates/exceptions.ts';
 import { helmValue } from '../install/helm.ts';
 import { type Controller, findInstall, flagOf, type Install } from '../install/install.ts';
-import { ENGINE_READS, POLICY_KINDS } from '../kinds.ts';
-import { allPolicies } from '../policy/policies.ts';
+import { ENGINE_READS } from '../kinds.ts';
+import { allPolicies, policyGap } from '../policy/policies.ts';
 import { type Flaw, flawOf } from '../standing/exception-flaws.ts';
 
 function withFlags({ deployment, index, args }: Controller, namespace: string): Patch {
@@ -122,11 +122,6 @@ function expiry({ object }: Exception): Flaw {
   };
 }
 
-async function seesAllPolicies({ optional }: Context): Promise<boolean> {
-  const reads = await Promise.all(POLICY_KINDS.map((kind) => optional.list(kind)));
-  return reads.every(({ known }) => known);
-}
-
 export const exceptionIneffective: Check = {
   name: 'kyverno-exception-ineffective',
   fault: 'A Kyverno PolicyException exempts nothing.',
@@ -136,10 +131,10 @@ export const exceptionIneffective: Check = {
     const exceptions = await readExceptions(context);
     if (exceptions.length === 0) return [];
     const { discovery, now } = context.cluster;
-    const [install, policies, areAll] = await Promise.all([
+    const [install, policies, gap] = await Promise.all([
       context.derive(findInstall),
       context.derive(allPolicies),
-      seesAllPolicies(context),
+      policyGap(context),
     ]);
     const { admission, controllersGap } = install;
     if (!admission && controllersGap) context.skip(controllersGap, true);
@@ -150,7 +145,7 @@ export const exceptionIneffective: Check = {
     const ignored = groups.get(true);
     const flawed = (groups.get(false) ?? []).flatMap((exception) => {
       if (hasExpired(exception, now)) return [flawDraft(exception, expiry(exception), 'info')];
-      const flaw = flawOf(discovery, exception, policies, areAll);
+      const flaw = flawOf(discovery, exception, policies, !gap && discovery.complete);
       return flaw ? [flawDraft(exception, flaw, 'warning')] : [];
     });
     return [...(admission && ignored ? [switchDraft(install, admission, ignored)] : []), ...flawed];

@@ -119,10 +119,18 @@ function policyOf(object: KubeObject): Policy {
 }
 
 /** Files that hold one type of policy are not asked for the eleven others. */
+function served({ cluster: { discovery } }: Context, kinds: Kind[]): Kind[] {
+  return kinds.filter((kind) => discovery.complete || resourceOf(discovery, kind));
+}
+
 export function listServed(context: Context, kinds: Kind[]): Promise<KubeObject[]> {
-  const { discovery } = context.cluster;
-  const served = kinds.filter((kind) => discovery.complete || resourceOf(discovery, kind));
-  return collect(served, async (kind) => seen(await context.cluster.list(kind)));
+  return collect(served(context, kinds), async (kind) => seen(await context.cluster.list(kind)));
+}
+
+/** Why there may be policies beyond those that were read. */
+export async function policyGap(context: Context): Promise<string | undefined> {
+  const reads = await Promise.all(served(context, POLICY_KINDS).map((kind) => context.optional.list(kind)));
+  return reads.find((read) => !read.known)?.reason;
 }
 
 export async function allPolicies(context: Context): Promise<Policy[]> {

@@ -132,6 +132,18 @@ describe('trace', () => {
     ]);
   });
 
+  test('policies that cannot be read are unknown, not absent', async () => {
+    const traced = async (context) =>
+      engine.trace(
+        context,
+        (await allWebhooks(context))[0],
+        await requestFor(context, 'CREATE', build.pod('shop', 'cart')),
+      );
+    const forbidden = [{ group: 'kyverno.io', kind: 'ClusterPolicy' }];
+    expect(await analyse(traced, [...install(), guard])).toMatchObject([{ verdict: 'skipped' }]);
+    expect(await analyse(traced, [...install(), guard], { forbidden })).toMatchObject([{ verdict: 'unknown' }]);
+  });
+
   test('a workload meets the autogen copy', async () => {
     expect(await steps([...install(), guard], 'CREATE', {}, build.deployment('shop', 'cart'))).toEqual([
       expect.stringContaining('labels/autogen-team called'),
