@@ -58,6 +58,8 @@ export function bodyOf(object: KubeObject): JsonRecord {
     case 'UpdateRequest.kyverno.io':
       return body.spec ? { ...body, spec: without(spec, 'context') } : body;
     case kindKey(CRD): {
+      // These schemas tell whether a mutator can be limited to CREATE.
+      if (spec.group === 'mutations.gatekeeper.sh') return body;
       const versions = listAt(spec, 'versions').map((entry) => (isRecord(entry) ? without(entry, 'schema') : entry));
       return body.spec ? { ...body, spec: { ...spec, versions } } : body;
     }

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { Redactor } from '../../../../src/cluster/saved/snapshot/redactor.ts';
 import { scrubText } from '../../../../src/cluster/saved/snapshot/scrub.ts';
 import { isRedacted } from '../../../../src/model/redaction.ts';
+import { assignCrd } from '../../../support/gatekeeper.ts';
 import * as build from '../../../support/objects.ts';
 
 const S = 'hunter2';
@@ -162,4 +163,10 @@ test('a custom resource of any shape can be redacted', () => {
     fc.property(tree, (spec) => redact(custom('Odd', { spec })).kind === 'Odd'),
     { seed: 7, numRuns: 300 },
   );
+});
+
+test("of all schemas, only those of Gatekeeper's mutators are kept", () => {
+  const schemaOf = (crd) => redact(crd).spec.versions[0].schema;
+  expect(schemaOf(assignCrd(true))).toEqual(assignCrd(true).spec.versions[0].schema);
+  expect(schemaOf(build.crd('a.io', 'Thing'))).toBeUndefined();
 });
