@@ -16,15 +16,18 @@ const SIGNS: [NodeProfile['type'], RegExp][] = [
   ['AppArmor', /apparmor profile not found|enforce apparmor.*not loaded|attr\/(apparmor\/)?exec.*no such file/i],
 ];
 
+/** They fit in one request. */
+const FEW_PODS = 500;
+
 export async function blockedPods(context: Context): Promise<Blocked[]> {
   const blocked: Blocked[] = [];
   const visit = (pod: Pod): void => void blocked.push(...blockOf(pod));
   const { namespace } = context.options;
   const [, restarting] = await Promise.all([
     context.cluster.scan(POD, { namespace, fields: { 'status.phase': 'Pending' } }, visit),
-    namespacesWithFailures(context),
+    whereToLook(context),
   ]);
-  // A pod whose container has run before stays Running. No selector finds those, but their events do.
+  // A pod whose container has run before stays Running. No selector finds those.
   await Promise.all(
     restarting.map((name) =>
       context.optional.scan(POD, { namespace: name, fields: { 'status.phase': 'Running' } }, visit),
@@ -33,8 +36,12 @@ export async function blockedPods(context: Context): Promise<Blocked[]> {
   return sortBy(blocked, ({ pod }) => qualifiedName(pod));
 }
 
-async function namespacesWithFailures(context: Context): Promise<string[]> {
-  const query = { namespace: context.options.namespace, fields: { reason: 'Failed' } };
+/** Everywhere if there are few pods, as events can be lost. Otherwise in the namespaces that events point to. */
+async function whereToLook(context: Context): Promise<(string | undefined)[]> {
+  const { namespace } = context.options;
+  const pods = await context.optional.sample(POD, 1, namespace);
+  if (pods.known && pods.value.total <= FEW_PODS) return [namespace];
+  const query = { namespace, fields: { reason: 'Failed' } };
   const events = seen(await context.optional.list(EVENT, query));
   const telling = events.filter(({ message = '' }) => SIGNS.some(([, sign]) => sign.test(message)));
   return unique(telling.flatMap(({ metadata }) => metadata.namespace ?? []));

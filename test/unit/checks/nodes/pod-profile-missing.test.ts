@@ -92,7 +92,7 @@ test.each([
   },
 ])('reads AppArmor failures (%#)', async (pod) => {
   expect(await findingsIn([pod])).toMatchObject([
-    { summary: '1 pod cannot start: AppArmor profile missing on node-a' },
+    { summary: '1 pod cannot start: AppArmor profile missing on node node-a' },
   ]);
 });
 
@@ -121,6 +121,19 @@ test('finds pods that cannot restart on nodes that the agent skips', async () =>
   expect(findings).toMatchObject([{ affectedCount: 2 }]);
   expect(findings[0].evidence.at(-1).note).toContain('selects only nodes with kubernetes.io/arch=amd64');
 });
+
+test.each([
+  [0, [], 1],
+  [500, [], 0],
+  [500, [failure(NO_ATTR)], 1],
+])(
+  'among %i other pods, reads the Running ones only where it is cheap or called for (%#)',
+  async (size, events, count) => {
+    const others = Array.from({ length: size }, (_, index) => build.pod('other', `pod-${index}`));
+    const pod = waiting('web', armored('strict'), NO_ATTR, 'Running');
+    expect(await findingsIn([pod, ...others, ...events])).toHaveLength(count);
+  },
+);
 
 test('says when pods cannot be read', async () => {
   const { findings, skipped } = await runCheck(podProfileMissing, [wanting('a.json')], { forbidden: [POD] });
