@@ -71,7 +71,9 @@ function stateOn(node: string, reported: Reported, { install, nodes }: Omit<Surv
   if (install.controllerState === 'down') return 'controller-down';
   if (!reported.phase || reported.isBehind) return 'behind';
   if (reported.isTruncated) return 'truncated';
-  return reported.totalNodes === install.agents.size ? 'enforced' : 'miscounted';
+  // A node that the status names is accounted for, though its agent may have gone since.
+  const departed = [...reported.issues.keys()].filter((name) => !install.agents.has(name));
+  return reported.totalNodes - departed.length === install.agents.size ? 'enforced' : 'miscounted';
 }
 
 /** Agents take a moment to start and the controller to poll them. Without a time, nothing is new. */

@@ -1,9 +1,9 @@
 import type { Check, Context } from '../../../model/check.ts';
-import { groupBy, unique } from '../../../model/collections.ts';
+import { unique } from '../../../model/collections.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { qualifiedName, refOf } from '../../../model/ref.ts';
 import { clipped, counted, some } from '../../../model/wording.ts';
-import { isLost, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
+import { describeLoss, isLost, type Loss, lossesOf, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
 import { COVERAGE_READS, type Coverage, type Survey, surveyPolicies } from '../coverage.ts';
 import { policiesNamed } from '../wording.ts';
 
@@ -17,55 +17,62 @@ export const policyStatusNodeDown: Check = {
     const failing = policies.filter(({ reported }) => reported.phase === 'Failed');
     const agents = install?.agents ?? new Map();
     const candidates = unique([...agents.keys(), ...failing.flatMap(({ reported }) => [...reported.issues.keys()])]);
-    const stranded = groupBy(
-      failing.flatMap(({ pods = [] }) => pods.filter(({ state }) => state === 'node-lost')),
-      ({ node }) => node,
-    );
-    return candidates
-      .filter((node) => isLost(nodes, node))
-      .flatMap((node) => {
-        // The controller asks every agent about every policy, so one that was cut from a list failed it too.
-        const failed = failing.filter(
-          ({ reported }) => reported.issues.has(node) || (reported.isTruncated && agents.has(node)),
-        );
-        const [first, ...rest] = failed;
-        const pods = stranded.get(node)?.map(({ ref }) => qualifiedName(ref)) ?? [];
-        return first ? [draft(node, [first, ...rest], pods, survey, context)] : [];
-      });
+    // The controller asks every agent about every policy, so one that was cut from a list failed it too.
+    const failsOn = ({ reported }: Coverage, node: string): boolean =>
+      reported.issues.has(node) || (reported.isTruncated && agents.has(node));
+    const lost = candidates.filter((node) => isLost(nodes, node) && failing.some((item) => failsOn(item, node)));
+    return lossesOf(lost).flatMap((loss) => {
+      const [first, ...rest] = failing.filter((item) => loss.some((node) => failsOn(item, node)));
+      const others = lost.filter((node) => !loss.includes(node)).sort();
+      return first ? [draft(loss, others, [first, ...rest], survey, context)] : [];
+    });
   },
 };
 
 function draft(
-  node: string,
+  loss: Loss,
+  others: string[],
   failed: [Coverage, ...Coverage[]],
-  stranded: string[],
   survey: Survey,
   context: Context,
 ): Draft {
   const [{ policy }] = failed;
+  const [node] = loss;
   const policies = failed.map((coverage) => coverage.policy);
   const agent = survey.install?.agents.get(node);
   const message = failed.find(({ reported }) => reported.issues.has(node))?.reported.issues.get(node)?.message;
-  const intact = failed.filter(({ pods }) => pods?.length && pods.every(({ state }) => state === 'enforced')).length;
-  const reports = `${policiesNamed(policies)} ${policies.length === 1 ? 'reports' : 'report'} Failed`;
-  const truth = [
-    intact > 0 && `${counted(intact, 'policy')} still ${intact === 1 ? 'covers all its' : 'cover all their'} pods`,
-    stranded.length > 0 && `the state of ${some('pod', stranded)} on that node is unknown`,
-  ].filter(Boolean);
+  const silence =
+    loss.length > 1
+      ? 'their agents do not answer'
+      : `its agent${agent ? ` ${qualifiedName(agent)}` : ''} does not answer`;
+  const reports = `${policies.length === 1 ? 'reports' : 'report'} Failed`;
+  const also = others.length > 0 ? `, also for ${some('lost node', others)}` : '';
+  const truth = truthOf(loss, failed);
+  const consequences = [
+    evidence(agent ?? policy, `so ${silence}${message ? ` ("${clipped(message, 80)}")` : ''}`),
+    evidence(policy, `so ${policiesNamed(policies)} ${reports}${also}`, 'status.nodesWithIssues'),
+    ...(truth ? [evidence(policy, `in fact ${truth}`)] : []),
+  ];
   return {
-    ...lostNodeDraft(context, node, survey.nodes?.get(node), [
-      evidence(
-        agent ?? policy,
-        `so its agent${agent ? ` ${qualifiedName(agent)}` : ''} does not answer${message ? ` ("${clipped(message, 80)}")` : ''}`,
-      ),
-      evidence(policy, `so ${reports}`, 'status.nodesWithIssues'),
-      ...(truth.length > 0 ? [evidence(policy, `in fact ${truth.join('; ')}`)] : []),
-    ]),
+    ...lostNodeDraft(context, loss, survey.nodes, { consequences, victims: policies.map(refOf) }),
     severity: 'warning',
-    summary: `Node ${node} is down, so ${counted(policies.length, 'policy')} ${policies.length === 1 ? 'reports' : 'report'} Failed`,
+    summary: `${describeLoss(loss)}, so ${counted(policies.length, 'policy')} ${reports}`,
     cause:
       'Runtime Enforcer marks a policy Failed when any one agent does not answer, wherever its pods run. The agents on other nodes go on enforcing.',
-    affected: policies.map(refOf),
-    explains: [trouble.node(node)],
+    explains: loss.map(trouble.node),
   };
+}
+
+function truthOf(loss: Loss, failed: Coverage[]): string {
+  const lost = new Set(loss);
+  const intact = failed.filter(({ pods }) => pods?.length && pods.every(({ state }) => state === 'enforced')).length;
+  const stranded = failed.flatMap(({ pods = [] }) => pods.filter(({ node }) => lost.has(node)));
+  const names = stranded.map(({ ref }) => qualifiedName(ref));
+  const place = loss.length > 1 ? 'those nodes' : 'that node';
+  return [
+    intact > 0 && `${counted(intact, 'policy')} still ${intact === 1 ? 'covers all its' : 'cover all their'} pods`,
+    names.length > 0 && `the state of ${some('pod', names)} on ${place} is unknown`,
+  ]
+    .filter(Boolean)
+    .join('; ');
 }

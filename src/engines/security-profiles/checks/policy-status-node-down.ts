@@ -2,7 +2,7 @@ import type { Check } from '../../../model/check.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { describe, qualifiedName, refOf } from '../../../model/ref.ts';
 import { counted } from '../../../model/wording.ts';
-import { isLost, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
+import { describeLoss, isLost, lossesOf, lostNodeDraft, NODE_DOWN } from '../../../topology/lost-nodes.ts';
 import { COVERAGE_READS, type Coverage, surveyProfiles } from '../coverage.ts';
 
 export const policyStatusNodeDown: Check = {
@@ -18,24 +18,28 @@ export const policyStatusNodeDown: Check = {
     const profiles = shown.length === 1 ? describe(first.profile) : counted(shown.length, 'profile');
     const lie = `${describe(first.profile)} says ${first.reported ?? 'nothing'}, and is ${isComplete(first) ? 'on every' : 'missing from a'} ready node`;
 
-    return [...survey.install.daemons]
-      .filter(([node]) => isLost(survey.nodes, node))
-      .map(
-        ([node, daemon]): Draft => ({
-          ...lostNodeDraft(context, node, survey.nodes.get(node), [
-            evidence(daemon, `so its daemon ${qualifiedName(daemon)} is unavailable`),
-            evidence(first.profile, 'so the operator updates the status of no profile', 'status.status'),
-            ...(wrong.length > 0 ? [evidence(first.profile, lie, 'status.status')] : []),
-          ]),
-          // A frozen status that is still true misleads nobody.
-          severity: wrong.length > 0 ? 'warning' : 'info',
-          summary: `Node ${node} is down, so the status of ${profiles} is ${wrong.length > 0 ? 'wrong' : 'frozen'}`,
-          cause:
-            'The Security Profiles Operator updates profile status only while every daemon is available. The daemons on other nodes go on installing profiles.',
-          affected: shown.map(({ profile }) => refOf(profile)),
-          causedBy: [trouble.node(node)],
-        }),
-      );
+    const { daemons } = survey.install;
+    return lossesOf([...daemons.keys()].filter((node) => isLost(survey.nodes, node))).map((loss): Draft => {
+      const daemon = daemons.get(loss[0]) ?? first.profile;
+      const consequences = [
+        evidence(
+          daemon,
+          `so ${loss.length > 1 ? 'their daemons are' : `its daemon ${qualifiedName(daemon)} is`} unavailable`,
+        ),
+        evidence(first.profile, "so the operator stops updating every profile's status", 'status.status'),
+        ...(wrong.length > 0 ? [evidence(first.profile, lie, 'status.status')] : []),
+      ];
+      const victims = shown.map(({ profile }) => refOf(profile));
+      return {
+        ...lostNodeDraft(context, loss, survey.nodes, { consequences, victims }),
+        // A frozen status that is still true misleads nobody.
+        severity: wrong.length > 0 ? 'warning' : 'info',
+        summary: `${describeLoss(loss)}, so the status of ${profiles} is ${wrong.length > 0 ? 'wrong' : 'frozen'}`,
+        cause:
+          'The Security Profiles Operator updates profile status only while every daemon is available. The daemons on other nodes go on installing profiles.',
+        causedBy: loss.map(trouble.node),
+      };
+    });
   },
 };
 

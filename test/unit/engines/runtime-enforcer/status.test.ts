@@ -126,10 +126,30 @@ describe('policy-status-node-down', () => {
         '...': { code, message: 'Maximum number of nodes with issues reached' },
       };
       const { findings, effects } = await examine([...enforcerOn(['node-a'], lost), ...cart(failedOn(26, issues, 25))]);
-      expect(findings.map(({ subject }) => subject.name).sort()).toEqual(lost.toSorted());
+      expect(findings).toMatchObject([{ summary: '25 nodes are down, so 1 policy reports Failed' }]);
+      const nodes = findings[0].affected.filter(({ kind }) => kind === 'Node');
+      expect(nodes.map(({ name }) => name)).toEqual(lost.toSorted());
       expect(effects).toEqual(['unknown']);
     },
   );
+
+  test('reports two lost nodes apart, and each names the other', async () => {
+    const failed = failedOn(3, { 'node-b': UNREACHABLE, 'node-c': UNREACHABLE });
+    const { findings } = await examine([...enforcerOn(['node-a'], ['node-b', 'node-c']), ...cart(failed)]);
+    const notes = Object.fromEntries(findings.map(({ subject, evidence }) => [subject.name, evidence[2].note]));
+    expect(notes).toEqual({
+      'node-b': expect.stringContaining('also for lost node node-c'),
+      'node-c': expect.stringContaining('also for lost node node-b'),
+    });
+  });
+
+  test("still trusts the other nodes once the lost node's agent pod is gone", async () => {
+    const objects = [...enforcerOn(['node-a']), ...cart(failedOn(2, { 'node-b': UNREACHABLE }))];
+    expect(await examine(objects)).toMatchObject({
+      alarms: ['warning policy-status-node-down'],
+      effects: ['enforced'],
+    });
+  });
 
   test('blames no node when nodes cannot be read', async () => {
     const objects = [...cluster, ...cart(failedOn(2, { 'node-b': UNREACHABLE }))];
