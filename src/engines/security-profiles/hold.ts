@@ -34,10 +34,6 @@ export type Hold = Judgement & {
 
 export type Holds = [Hold, ...Hold[]];
 
-export function isStuck(object: KubeObject, context: Context): boolean {
-  return ageOf(object.metadata.deletionTimestamp, context.cluster.now) >= context.options.stuckAfter;
-}
-
 function objectsOf(holds: Holds): KubeObject[] {
   return unique(holds.map(({ object }) => object));
 }
@@ -55,7 +51,7 @@ export function nodesOf(holds: Holds): string[] {
   return unique(holds.flatMap(({ nodes }) => nodes)).sort();
 }
 
-export function finalizersOf(holds: Holds): string[] {
+export function finalizersOf(holds: Hold[]): string[] {
   const names = new Set<string>();
   for (const { finalizers } of holds) for (const name of finalizers) names.add(name);
   return [...names].sort();
@@ -67,7 +63,7 @@ export function heldLinks(holds: Holds, context: Context): Evidence[] {
   const objects = objectsOf(holds);
   const names = objects.length > 1 ? ` (${listed(objects.map(qualifiedName))})` : '';
   const age = formatDuration(ageOf(earliestDeletion(objects), context.cluster.now));
-  const stuck = isStuck(object, context);
+  const stuck = isDeleting(object);
   const state = stuck ? `: deleting for ${objects.length > 1 ? 'up to ' : ''}${age}` : '';
   return [
     evidence(object, `${named(holds)}${names}${state}`, stuck ? 'metadata.deletionTimestamp' : undefined),
@@ -79,9 +75,9 @@ function earliestDeletion(objects: KubeObject[]): string | undefined {
   return objects.flatMap(({ metadata }) => metadata.deletionTimestamp ?? []).sort()[0];
 }
 
-export function heldDraft(holds: Holds, context: Context): Pick<Draft, 'subject' | 'since' | 'affected' | 'explains'> {
+export function heldDraft(holds: Holds): Pick<Draft, 'subject' | 'since' | 'affected' | 'explains'> {
   const objects = objectsOf(holds);
-  const stuck = objects.filter((object) => isStuck(object, context));
+  const stuck = objects.filter(isDeleting);
   return {
     subject: refOf(holds[0].object),
     since: earliestDeletion(stuck),

@@ -42,9 +42,10 @@ export function switchedOff({ config, daemons }: Install, profile: KubeObject): 
   const isNested = setting('spec.selinux') !== undefined || config.apiVersion.endsWith('/v1');
   const path = isNested ? 'spec.selinux.enable' : 'spec.enableSelinux';
   const stated = setting(path) ?? setting('spec.enableSelinux');
-  // Left unset, it is on under OpenShift and off elsewhere. The daemon's containers show which.
+  // Left unset, it is on under OpenShift and off elsewhere. The daemon's containers show which, if we know them.
   const [daemon] = daemons.values();
-  const isOn = stated ?? daemon?.spec?.containers.some(({ name }) => name === 'selinuxd') ?? true;
+  const containers = daemon?.spec?.containers.map(({ name }) => name) ?? [];
+  const isOn = stated ?? (containers.includes('selinuxd') || !containers.includes('security-profiles-operator'));
   return isOn ? undefined : path;
 }
 

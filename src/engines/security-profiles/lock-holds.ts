@@ -8,9 +8,10 @@ import { selects } from '../../model/labels.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { qualifiedName, refOf } from '../../model/ref.ts';
 import { some } from '../../model/wording.ts';
+import { isStuck } from '../../topology/deletions.ts';
 import { profilesOfPod } from '../../topology/pod-profiles.ts';
 import { BINDING_LOCK, RECORDING_LOCK, UNMERGED } from './finalizer-names.ts';
-import { type Hold, isStuck } from './hold.ts';
+import type { Hold } from './hold.ts';
 import { BINDING, PROFILE_KINDS, RECORDING } from './kinds.ts';
 import { judgeUse } from './profile-holds.ts';
 
@@ -22,7 +23,7 @@ export async function lockHolds(context: Context): Promise<Hold[]> {
     seen(await context.cluster.list(kind, { namespace })),
   );
   return collect(
-    objects.filter((object) => isStuck(object, context)),
+    objects.filter((object) => isStuck(context, object)),
     (object) =>
       collect(object.metadata.finalizers ?? [], async (name) => {
         if (name === BINDING_LOCK) return [await heldByPods(context, object, name, isBound)];

@@ -3,13 +3,14 @@ import type { Context } from '../../model/check.ts';
 import type { Read } from '../../model/cluster.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import { NODE, type Node } from '../../model/kinds.ts';
-import { isReady, type KubeObject } from '../../model/object.ts';
+import { isDeleting, isReady, type KubeObject } from '../../model/object.ts';
 import { qualifiedName, type Ref } from '../../model/ref.ts';
 import { ageOf, MINUTE } from '../../model/time.ts';
 import { some } from '../../model/wording.ts';
+import { isStuck } from '../../topology/deletions.ts';
 import { nodesByName } from '../../topology/nodes.ts';
 import { finalizersOfNode, hasOldSuffix, IN_USE, isPerNode, PARTIAL } from './finalizer-names.ts';
-import { type Hold, type Holds, isStuck, type Judgement, type Verdict } from './hold.ts';
+import type { Hold, Holds, Judgement, Verdict } from './hold.ts';
 import { INSTALL_READS, type Install, readInstall, switchedOff, usesNewSuffix } from './install.ts';
 import { isSelinux, NODE_STATUS, PROFILE_KINDS, profilesInScope } from './kinds.ts';
 import { type NodeStates, readNodeStates } from './node-status.ts';
@@ -79,7 +80,7 @@ async function hasNewSuffix(context: Context, profiles: KubeObject[]): Promise<b
 
 /** The operator's other finalizers, on profiles whose deletion is stuck. */
 export async function stuckHolds(context: Context): Promise<Hold[]> {
-  const stuck = (await context.derive(profilesInScope)).filter((profile) => isStuck(profile, context));
+  const stuck = (await context.derive(profilesInScope)).filter((profile) => isStuck(context, profile));
   if (stuck.length === 0) return [];
   const orphans = groupBy(await context.derive(orphanHolds), ({ object }) => object);
   const pending = stuck.flatMap((profile) => {
@@ -175,8 +176,13 @@ export async function stuckGroups(
   ];
 }
 
-/** The orphans with this verdict: those that hold a deletion, and those that will. */
+/** The orphans with this verdict: those that hold a deletion, however young, and those that will. */
 export async function orphanGroups(context: Context, verdict: Verdict): Promise<['stuck' | 'idle', Holds][]> {
-  const holds = (await context.derive(orphanHolds)).filter((hold) => hold.verdict === verdict);
-  return [...groupBy(holds, ({ object }) => (isStuck(object, context) ? 'stuck' : 'idle'))];
+  const all = await context.derive(orphanHolds);
+  // A deletion that both kinds hold is one finding, so that one fix ends it.
+  const bereft = new Set(all.filter((hold) => hold.verdict === 'node-gone').map(({ object }) => object));
+  const holds = all.filter(
+    ({ object, verdict: own }) => (isDeleting(object) && bereft.has(object) ? 'node-gone' : own) === verdict,
+  );
+  return [...groupBy(holds, ({ object }) => (isDeleting(object) ? 'stuck' : 'idle'))];
 }

@@ -21,8 +21,14 @@ export async function policyRows(context: Context): Promise<PolicyRow[]> {
   return (await context.derive(profilesInScope)).map((profile) => row(profile, unread));
 }
 
-function effectOf({ profile, idle, installed, failed, pending, unserved }: Coverage): Effect {
-  if (idle) return { effective: installed > 0 ? 'partial' : 'not-enforced', reason: idle };
+function effectOf(coverage: Coverage): Effect {
+  const { idle, installed } = coverage;
+  if (idle && installed === 0) return { effective: 'not-enforced', reason: idle };
+  const { effective, reason } = acrossNodes(coverage);
+  return { effective, reason: idle ? `${idle}; still ${reason}` : reason };
+}
+
+function acrossNodes({ profile, idle, installed, failed, pending, unserved }: Coverage): Effect {
   const total = installed + failed.length + pending.length + unserved.length;
   if (total === 0) return { effective: 'unknown', reason: 'no node is ready' };
   if (installed === total) {
@@ -31,7 +37,11 @@ function effectOf({ profile, idle, installed, failed, pending, unserved }: Cover
       ? { effective: 'audit-only', reason: `${reason}; it only logs` }
       : { effective: 'enforced', reason };
   }
-  const gaps = Object.entries({ 'failed on': failed, 'not yet on': pending, 'no daemon on': unserved })
+  const gaps = Object.entries({
+    'failed on': failed,
+    [idle ? 'not on' : 'not yet on']: pending,
+    'no daemon on': unserved,
+  })
     .filter(([, nodes]) => nodes.length > 0)
     .map(([words, nodes]) => `${words} ${listed(nodes, 2)}`);
   return {

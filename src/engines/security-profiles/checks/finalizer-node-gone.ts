@@ -1,7 +1,7 @@
 import type { Check, Context } from '../../../model/check.ts';
 import { unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
-import { counted, listed } from '../../../model/wording.ts';
+import { counted, listed, some } from '../../../model/wording.ts';
 import { finalizersOfNode, nodeNamedBy } from '../finalizer-names.ts';
 import { finalizersOf, type Holds, heldDraft, heldLinks, named, removing } from '../hold.ts';
 import { orphanGroups, PROFILE_HOLD_READS } from '../profile-holds.ts';
@@ -18,11 +18,14 @@ export const finalizerNodeGone: Check = {
 };
 
 function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
-  const nodes = unique(finalizersOf(holds).map(nodeNamedBy));
+  const gone = holds.filter(({ verdict }) => verdict === 'node-gone');
+  const obsolete = finalizersOf(holds.filter(({ verdict }) => verdict === 'old-suffix'));
+  const also = obsolete.length > 0 ? ` and ${some('obsolete finalizer', obsolete)}` : '';
+  const nodes = unique(finalizersOf(gone).map(nodeNamedBy));
   const departed = nodes.length === 1 ? 'a departed node' : counted(nodes.length, 'departed node');
-  const total = holds.reduce((sum, { finalizers }) => sum + finalizers.length, 0);
+  const total = gone.reduce((sum, { finalizers }) => sum + finalizers.length, 0);
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity: state,
     severity: state === 'stuck' ? 'critical' : 'warning',
     confidence: 'confirmed',
@@ -34,14 +37,15 @@ function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
     evidence: [
       ...heldLinks(holds, context),
       evidence(holds[0].object, `but the cluster has no node named ${listed(nodes)}`, 'metadata.finalizers'),
+      ...(also ? [evidence(holds[0].object, `and no release since v0.5.0 removes ${listed(obsolete)}`)] : []),
     ],
     fixes: [
       {
-        title: `Remove the ${total === 1 ? 'finalizer' : counted(total, 'finalizer')} of ${departed}, and no other.`,
+        title: `Remove the ${total === 1 ? 'finalizer' : counted(total, 'finalizer')} of ${departed}${also}, and no other.`,
         safety: 'safe',
         lasting:
           'From v0.8.4 the operator clears most of these itself, but not once a deletion has begun. Where nodes come and go, prune before deleting profiles.',
-        ...removing(holds, finalizersOfNode),
+        ...removing(holds, (node) => finalizersOfNode(node).filter((name) => !obsolete.includes(name))),
       },
     ],
   };

@@ -32,7 +32,7 @@ export const profileDaemonMissing: Check = {
 async function draft(identity: string, holds: Holds, install: Install, context: Context): Promise<Draft> {
   const { headline, links, fix, causedBy } = await absenceOf(holds, install, context);
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity,
     severity: 'critical',
     confidence: 'confirmed',

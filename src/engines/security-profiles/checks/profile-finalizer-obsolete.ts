@@ -12,7 +12,7 @@ export const profileFinalizerObsolete: Check = {
   async run(context) {
     return (await orphanGroups(context, 'old-suffix')).map(
       ([state, holds]): Draft => ({
-        ...heldDraft(holds, context),
+        ...heldDraft(holds),
         identity: state,
         severity: state === 'stuck' ? 'critical' : 'warning',
         confidence: 'confirmed',

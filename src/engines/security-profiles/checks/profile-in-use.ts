@@ -34,7 +34,7 @@ function draft(identity: string, holds: Holds, context: Context): Draft {
   const isMerge = holds[0].finalizers.includes(UNMERGED);
   const noun = isMerge ? 'partial profile' : 'pod';
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity,
     severity: 'warning',
     confidence: 'confirmed',

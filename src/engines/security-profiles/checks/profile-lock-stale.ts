@@ -34,7 +34,7 @@ export const profileLockStale: Check = {
 function draft(finalizer: string, holds: Holds, context: Context): Draft {
   const [{ object, reason }] = holds;
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity: finalizer,
     severity: 'critical',
     confidence: 'confirmed',

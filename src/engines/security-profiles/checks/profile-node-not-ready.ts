@@ -24,7 +24,7 @@ async function draft(identity: string, holds: Holds, context: Context): Promise<
   const node = nodes.known ? nodes.value.get(names[0] ?? '') : undefined;
   const state = node && names.length === 1 ? describeUnready(node, context.cluster.now) : 'not ready';
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity,
     severity: 'critical',
     confidence: 'confirmed',

@@ -33,7 +33,7 @@ function draft(identity: string, holds: Holds, context: Context): Draft {
   const nodes = nodesOf(holds);
   const trigger = object.metadata.namespace ? 'Deleting the namespace' : 'A foreground deletion';
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity,
     severity: 'critical',
     confidence: 'confirmed',

@@ -40,7 +40,7 @@ async function draft(identity: string, holds: Holds, context: Context): Promise<
     `involvedObject.name=${object.metadata.name},type=Warning`,
   ];
   return {
-    ...heldDraft(holds, context),
+    ...heldDraft(holds),
     identity,
     severity: 'critical',
     confidence: 'likely',

@@ -73,6 +73,21 @@ describe('finalizer-node-gone', () => {
     expect(await verdictsOf(held, operatorOn([]), { forbidden: [NODE] })).toEqual({ 'node-1-deleted': 'unknown' });
   });
 
+  test('has one id for a deletion that cannot finish, whatever --stuck-after is', async () => {
+    const objects = [...operatorOn([]), stuck('SeccompProfile', ['gone'], { deleted: 1 })];
+    const [early] = await findingsIn(objects, { stuckAfter: 300_000 });
+    expect(await findingsIn(objects, { stuckAfter: 1000 })).toMatchObject([{ id: early.id, severity: early.severity }]);
+  });
+
+  test('frees with one fix a profile that obsolete finalizers hold as well', async () => {
+    const held = stuck('SeccompProfile', ['gone'], { finalizers: ['node-a-delete'] });
+    const findings = await findingsIn([...operatorOn(['node-a']), held]);
+    expect(findings.map(({ check, fixes }) => [check, removed(fixes[0])])).toEqual([
+      ['finalizer-node-gone', ['audit gone-deleted node-a-delete']],
+    ]);
+    expect(findings[0].fixes[0].changes[0].finalizersOfNode('node-a')).toEqual(['node-a-deleted']);
+  });
+
   test('keeps to the namespace that was asked for', async () => {
     const profiles = ['a', 'b'].map((namespace) => profile('SeccompProfile', namespace, ['gone'], { namespace }));
     const [finding] = await findingsIn([...operatorOn(['node-a']), ...profiles], { namespace: 'b' });
@@ -194,10 +209,14 @@ describe('a node that exists', () => {
     expect(await findingsIn([profile(kind, 'audit', ['node-a']), ...cluster])).toEqual([]);
   });
 
-  test('has SELinux on, though unset, if its daemon runs selinuxd', async () => {
-    const daemon = build.merged(spodPod('node-a'), { spec: { containers: [{ name: 'selinuxd' }] } });
+  test.each([
+    [['security-profiles-operator', 'selinuxd'], 'status-missing'],
+    [['security-profiles-operator'], 'no-daemon'],
+    [['renamed'], 'status-missing'],
+  ])('has SELinux unset and the containers %s gives %s', async (names, verdict) => {
+    const daemon = build.merged(spodPod('node-a'), { spec: { containers: names.map((name) => ({ name })) } });
     const verdicts = await verdictsOf(stuck('SelinuxProfile', ['node-a']), [spod({}), build.node('node-a'), daemon]);
-    expect(verdicts).toEqual({ 'node-a-deleted': 'status-missing' });
+    expect(verdicts).toEqual({ 'node-a-deleted': verdict });
   });
 
   test('is given time to finish, however short --stuck-after is', async () => {

@@ -34,6 +34,10 @@ describe('rows', () => {
     [[...installed(audit), build.node('gpu')], 'partial: installed on 2 of 3 ready nodes; no daemon on gpu'],
     [[audit], 'not-enforced: installed on 0 of 2 ready nodes; not yet on node-a, node-b'],
     [[profile('SeccompProfile', 'audit', [], { spec: { state: 'Disabled' } })], 'not-enforced: it is disabled'],
+    [
+      installed(build.merged(audit, { metadata: { deletionTimestamp: build.minutesAgo(9) } })),
+      'enforced: it is being deleted; still installed on all',
+    ],
     [of('SeccompProfile', { defaultAction: 'SCMP_ACT_LOG' }), 'audit-only'],
     [of('SeccompProfile', { defaultAction: 'SCMP_ACT_ALLOW', syscalls: [{ action: 'SCMP_ACT_KILL' }] }), 'enforced'],
     [of('SelinuxProfile', { permissive: true }), 'audit-only'],
