@@ -3,7 +3,7 @@ import { known, type Read, resourceOf, seen, unknownLike } from '../../model/clu
 import { groupBy } from '../../model/collections.ts';
 import { at, listAt, stringAt } from '../../model/json.ts';
 import { defineKind, type Kind, POD, type Pod } from '../../model/kinds.ts';
-import type { KubeObject } from '../../model/object.ts';
+import { isDeleting, type KubeObject } from '../../model/object.ts';
 import { groupOf, qualifiedName, type Ref, refOf } from '../../model/ref.ts';
 
 export const GROUPS = ['security.rancher.io', 'runtimeenforcer.kubewarden.io'];
@@ -20,6 +20,7 @@ export type BoundPod = {
   containers: string[];
   hasEnded: boolean;
   isRunning: boolean;
+  isLeaving: boolean;
 };
 
 export type Binding = {
@@ -68,6 +69,7 @@ function boundPod(pod: Pod, policy: string): BoundPod {
     created: pod.metadata.creationTimestamp,
     containers: containers.flatMap((container) => stringAt(container, 'name') ?? []),
     hasEnded: pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed',
+    isLeaving: isDeleting(pod),
     isRunning: listAt(pod, 'status', 'containerStatuses').some((status) => at(status, 'state', 'running')),
   };
 }

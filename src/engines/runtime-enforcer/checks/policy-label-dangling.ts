@@ -20,8 +20,10 @@ export const policyLabelDangling: Check = {
       const existing = new Set(policies.value.map(qualifiedName));
       return [...pods.value].flatMap(([policy, bound]) => {
         if (existing.has(policy)) return [];
-        // A policy and its workload that are applied together can arrive in either order.
-        const [first, ...rest] = bound.filter(({ hasEnded, created }) => !hasEnded && !isNew(created, context));
+        // A policy and its workload that are applied or deleted together can come and go in either order.
+        const [first, ...rest] = bound.filter(
+          ({ hasEnded, isLeaving, created }) => !hasEnded && !isLeaving && !isNew(created, context),
+        );
         return first ? [draft(kind, [first, ...rest])] : [];
       });
     });

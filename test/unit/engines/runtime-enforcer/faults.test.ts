@@ -99,9 +99,11 @@ describe('a label', () => {
     ]);
   });
 
-  test('is let be on a new pod, and after an uninstall', async () => {
+  test('is let be on a new or terminating pod, and after an uninstall', async () => {
     const fresh = build.merged(boundPod('cart', 'node-a'), { metadata: { creationTimestamp: build.minutesAgo(1) } });
     expect((await examine([...healthy, other, fresh])).alarms).toEqual([]);
+    const leaving = build.merged(boundPod('cart', 'node-a'), { metadata: { deletionTimestamp: build.minutesAgo(9) } });
+    expect((await examine([...healthy, other, leaving])).alarms).toEqual([]);
     expect((await examine([build.crd(OLD_GROUP, 'WorkloadPolicy'), boundPod('cart', 'node-a')])).alarms).toEqual([]);
   });
 
