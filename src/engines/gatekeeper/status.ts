@@ -6,6 +6,7 @@ import type { KubeObject } from '../../model/object.ts';
 import { refOf } from '../../model/ref.ts';
 import type { PolicyRow } from '../../model/tables.ts';
 import { clipped, counted, listed } from '../../model/wording.ts';
+import { effectOfBreakdown } from '../../topology/breakdown.ts';
 import { type Gate, readInstall } from './install.ts';
 import { describeSlip, kindCoverage } from './kinds.ts';
 import { type Loading, loadingOf } from './loading.ts';
@@ -63,20 +64,18 @@ async function throughWebhook(context: Context, constraint: KubeObject): Promise
   const template = (await context.derive(templatesByKind)).get(constraint.kind);
   const [error] = [...(template ? (await loadingOf(context, template)).errors : []), ...loading.errors];
   if (error && loading.loaded.length === 0) return off(`it failed to load: ${clipped(error, 100)}`);
-  if (!denies(constraint)) return withoutDenial(constraint);
-
-  const { validation, webhooksKnown } = await context.derive(readInstall);
+  const { validation, webhooksKnown, pods, podsKnown } = await context.derive(readInstall);
+  if (!denies(constraint)) {
+    const isStopped = podsKnown && pods.length === 0 && validation?.backend?.health === 'down';
+    return isStopped ? off('no Gatekeeper pod runs, so nothing audits it') : withoutDenial(constraint);
+  }
   if (!validation) {
     return webhooksKnown
       ? off("Gatekeeper's validating webhook does not exist")
       : { effective: 'unknown', reason: 'the webhook configurations could not be read' };
   }
-  const { backend, webhook } = validation;
-  if (backend?.health === 'down') {
-    return off(
-      `Gatekeeper is down (${backend.reason}); requests ${webhook.failsClosed ? 'are all refused' : 'pass unchecked'}`,
-    );
-  }
+  const broken = await effectOfBreakdown(context, validation.webhook, 'Gatekeeper');
+  if (broken) return broken;
   if (!isEverSent(context, validation, constraint)) return off('the rules of the webhook cover none of its kinds');
   if (error) return { effective: 'partial', reason: `an older version may be in force: ${clipped(error, 100)}` };
   return acrossPods(loading);

@@ -9,6 +9,7 @@ import { stringAt } from '../../model/json.ts';
 import { describe, qualifiedName, refOf } from '../../model/ref.ts';
 import type { TraceStep } from '../../model/tables.ts';
 import { backendOf } from '../../topology/backend.ts';
+import { breakdownOf } from '../../topology/breakdown.ts';
 import { isPolicyWebhook, lastingForPolicies, monitors, policyBehind } from './policies.ts';
 
 const ACCEPTS_OWN_NAMESPACE = 'KUBEWARDEN_ALWAYS_ACCEPT_ADMISSION_REVIEWS_ON_NAMESPACE';
@@ -25,8 +26,9 @@ export async function trace(context: Context, webhook: Webhook, request: Admissi
   if (!read.known) return step('unknown', read.reason);
   if (!policy) return step('skipped', `its policy no longer exists, so the call fails and ${failure}`);
 
+  const breakdown = await breakdownOf(context, webhook);
+  if (breakdown) return step('skipped', `its server is ${breakdown.state} (${breakdown.detail}), so ${failure}`);
   const backend = await backendOf(context, webhook);
-  if (backend?.health === 'down') return step('skipped', `its server is down (${backend.reason}), so ${failure}`);
   const variables = (backend?.pods ?? []).flatMap((pod) => pod.spec?.containers ?? []).flatMap(({ env }) => env ?? []);
   if (request.namespace === backend?.ref.namespace && variables.some(({ name }) => name === ACCEPTS_OWN_NAMESPACE)) {
     return step('skipped', `the server accepts everything in its own namespace, ${request.namespace}`);

@@ -2,6 +2,7 @@ import type { Context } from '../../model/check.ts';
 import { collect } from '../../model/collections.ts';
 import { refOf } from '../../model/ref.ts';
 import type { PolicyRow } from '../../model/tables.ts';
+import { effectOfBreakdown } from '../../topology/breakdown.ts';
 import { reachOf, readWebhooks } from '../../topology/webhooks.ts';
 import { holdups, stateOf } from './holdup.ts';
 import type { Policy } from './policies.ts';
@@ -24,10 +25,8 @@ async function effectOf(context: Context, policy: Policy, server: Server): Promi
   const { webhook } = policy;
   if (!webhook) return withoutWebhook(context, policy, server);
   const { backend, name } = server;
-  if (backend?.health === 'down') {
-    const result = webhook.failsClosed ? 'are all refused' : 'pass unchecked';
-    return { effective: 'not-enforced', reason: `server ${name} is down (${backend.reason}); requests ${result}` };
-  }
+  const broken = await effectOfBreakdown(context, webhook, `server ${name}`);
+  if (broken) return broken;
   if (backend?.health !== 'up') {
     return { effective: 'unknown', reason: `server ${name}: ${backend?.reason ?? 'it is called by URL'}` };
   }

@@ -4,41 +4,13 @@ import type { Context } from '../../../model/check.ts';
 import { evidence } from '../../../model/finding.ts';
 import { type Fix, manualFix } from '../../../model/fix.ts';
 import { managersOf } from '../../../model/ownership.ts';
+import { flawOf, injectorOf } from '../../../topology/ca-bundle.ts';
 import { wakesFor } from '../../../topology/refused-workloads.ts';
 import { webhookPatch } from '../../../topology/webhooks.ts';
 import { type WebhookGroup, webhookEvidence } from '../groups.ts';
 import { answeredProbe } from '../observations.ts';
-import { injectorOf, type TlsProblem } from './problem.ts';
+import type { TlsProblem } from './problem.ts';
 import { authorityInSecrets } from './serving.ts';
-import { certificatesIn, lapseOf } from './x509.ts';
-
-type Flaw = { state: string; headline: string; failsNow: boolean; since?: string };
-
-function flawOf(webhook: Webhook, now: Date): Flaw | undefined {
-  const { caBundle, service } = webhook.spec.clientConfig;
-  if (!caBundle) {
-    // A URL may be publicly trusted, and a manifest that was never applied is yet to be filled in.
-    if (!service || !webhook.configuration.metadata.creationTimestamp) return undefined;
-    return { state: 'is empty', headline: 'has no caBundle', failsNow: true };
-  }
-  const certificates = certificatesIn(caBundle);
-  if (certificates.length === 0) {
-    const isPlaceholder = Buffer.from(caBundle, 'base64').toString().trim() === '';
-    const state = isPlaceholder
-      ? `is the placeholder ${caBundle.slice(0, 8)}`
-      : 'holds no certificate that can be parsed';
-    return { state, headline: `has ${isPlaceholder ? 'a placeholder' : 'an unparsable'} caBundle`, failsNow: true };
-  }
-  const lapse = lapseOf(certificates, now, injectorOf(webhook) !== undefined);
-  return (
-    lapse && {
-      state: lapse.text,
-      headline: `has a CA that ${lapse.text.replace(/,? on .*/, '')}`,
-      failsNow: lapse.isOver,
-      since: lapse.since,
-    }
-  );
-}
 
 export async function bundleProblem(context: Context, group: WebhookGroup): Promise<TlsProblem | undefined> {
   const flaws = group.webhooks.flatMap((webhook) => {

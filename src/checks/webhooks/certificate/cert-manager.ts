@@ -10,10 +10,11 @@ import { describe, qualifiedName } from '../../../model/ref.ts';
 import { wildcardMatch } from '../../../model/wildcard.ts';
 import { clipped, listed } from '../../../model/wording.ts';
 import type { Backend } from '../../../topology/backend.ts';
+import { injectorOf } from '../../../topology/ca-bundle.ts';
+import { lapseOf } from '../../../topology/x509.ts';
 import type { WebhookGroup } from '../groups.ts';
-import { injectorOf, type TlsProblem } from './problem.ts';
+import type { TlsProblem } from './problem.ts';
 import { hostNameOf, mountedSecrets } from './serving.ts';
-import { lapseOf } from './x509.ts';
 
 export const CERTIFICATE = defineKind('cert-manager.io', 'Certificate');
 

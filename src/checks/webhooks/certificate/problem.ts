@@ -16,21 +16,3 @@ export type TlsProblem = {
   webhooks?: [Webhook, ...Webhook[]];
   fixes: Fix[];
 };
-
-const INJECTORS: [annotation: string, injector: string][] = [
-  ['cert-manager.io/inject-ca-from', "cert-manager's cainjector"],
-  ['cert-manager.io/inject-ca-from-secret', "cert-manager's cainjector"],
-  ['cert-manager.io/inject-apiserver-ca', "cert-manager's cainjector"],
-  ['service.beta.openshift.io/inject-cabundle', "OpenShift's service CA operator"],
-];
-
-/** Who the configuration asks to fill in its caBundle. */
-export function injectorOf({
-  configuration,
-}: Webhook): { name: string; annotation: string; value: string } | undefined {
-  for (const [annotation, name] of INJECTORS) {
-    const value = configuration.metadata.annotations?.[annotation];
-    if (value) return { name, annotation, value };
-  }
-  return undefined;
-}

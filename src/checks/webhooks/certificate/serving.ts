@@ -10,9 +10,9 @@ import { describe, type Ref, refOf } from '../../../model/ref.ts';
 import { clipped } from '../../../model/wording.ts';
 import type { Backend } from '../../../topology/backend.ts';
 import { templateOf } from '../../../topology/workloads.ts';
+import { certificatesIn, chainsTo, lapseOf } from '../../../topology/x509.ts';
 import type { WebhookGroup } from '../groups.ts';
 import type { TlsProblem } from './problem.ts';
-import { certificatesIn, chainsTo, lapseOf } from './x509.ts';
 
 type Serving = { secret: Ref; leaf: X509Certificate; rest: X509Certificate[]; authority?: string; isRenewed: boolean };
 

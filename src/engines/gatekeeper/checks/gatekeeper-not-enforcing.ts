@@ -1,24 +1,25 @@
 import type { Check } from '../../../model/check.ts';
 import { collect } from '../../../model/collections.ts';
-import { evidence, trouble } from '../../../model/finding.ts';
+import { evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { isDeleting } from '../../../model/object.ts';
 import { refOf } from '../../../model/ref.ts';
 import { counted, listed } from '../../../model/wording.ts';
+import { breakdownOf } from '../../../topology/breakdown.ts';
 import { readInstall, VALIDATION } from '../install.ts';
 import { allConstraints, denies, GATEKEEPER_READS, hasOwnBinding } from '../policies.ts';
 
 export const notEnforcing: Check = {
   name: 'gatekeeper-not-enforcing',
-  fault: "Constraints are set to deny, but Gatekeeper's webhook is down or gone.",
+  fault: "Constraints are set to deny, but Gatekeeper's webhook is broken or gone.",
   areas: ['status'],
   reads: GATEKEEPER_READS,
   async run(context) {
     const denying = (await context.derive(allConstraints)).filter((item) => denies(item) && !isDeleting(item));
     if (denying.length === 0) return [];
     const { validation, webhooksKnown } = await context.derive(readInstall);
-    const backend = validation?.backend;
-    if (validation ? backend?.health !== 'down' : !webhooksKnown) return [];
+    const breakdown = validation && (await breakdownOf(context, validation.webhook));
+    if (validation ? !breakdown : !webhooksKnown) return [];
     const lapsed = await collect(denying, async (item) => ((await hasOwnBinding(context, item)) ? [] : [item]));
     const [first] = lapsed;
     if (!first) return [];
@@ -27,19 +28,19 @@ export const notEnforcing: Check = {
     const names = listed(lapsed.map(({ metadata }) => metadata.name));
     const head = evidence(first, `${what} should deny: ${names}`, 'spec.enforcementAction');
     const common = { subject: refOf(first), affected: lapsed.map(refOf), reaches: () => true };
-    if (backend?.health === 'down') {
+    if (breakdown) {
       return [
         {
           ...common,
           identity: 'down',
           severity: 'critical',
           confidence: 'confirmed',
-          summary: `Gatekeeper is down, so it does not evaluate ${what}`,
-          cause: 'A constraint goes on reporting "enforced: true" for pods that no longer serve.',
-          since: backend.outage.since,
-          evidence: [head, ...backend.outage.evidence],
-          fixes: backend.outage.fixes,
-          causedBy: [trouble.backend(backend.ref)],
+          summary: `Gatekeeper is ${breakdown.state}, so it does not evaluate ${what}`,
+          cause: 'A constraint goes on reporting "enforced: true" whether or not requests reach Gatekeeper.',
+          since: breakdown.since,
+          evidence: [head, ...breakdown.evidence],
+          fixes: breakdown.fixes,
+          causedBy: breakdown.causedBy,
         },
       ];
     }

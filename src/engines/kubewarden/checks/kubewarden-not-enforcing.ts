@@ -3,6 +3,7 @@ import { collect } from '../../../model/collections.ts';
 import { type Draft, evidence, trouble } from '../../../model/finding.ts';
 import { isDeleting } from '../../../model/object.ts';
 import { refOf } from '../../../model/ref.ts';
+import { breakdownOf } from '../../../topology/breakdown.ts';
 import { readWebhooks } from '../../../topology/webhooks.ts';
 import { controllerState } from '../controller.ts';
 import { asVictims, nameAll } from '../policies.ts';
@@ -10,46 +11,56 @@ import { KUBEWARDEN_READS, type Server, serversInUse } from '../servers.ts';
 
 export const notEnforcing: Check = {
   name: 'kubewarden-not-enforcing',
-  fault: 'Kubewarden policies report active, but their server is down or their webhook is gone.',
+  fault: 'Kubewarden policies report active, but their server cannot be called or their webhook is gone.',
   areas: ['status'],
   reads: KUBEWARDEN_READS,
   async run(context) {
     const servers = (await context.derive(serversInUse)).filter(({ isMissing }) => !isMissing);
-    return collect(servers, async (server) =>
-      server.backend?.health === 'down' ? serverDown(server) : webhooksGone(context, server),
-    );
+    return collect(servers, async (server) => [
+      ...(await notAsked(context, server)),
+      ...(await webhooksGone(context, server)),
+    ]);
   },
 };
 
-function serverDown({ name, backend, policies }: Server): Draft[] {
+async function notAsked(context: Context, { name, object, policies }: Server): Promise<Draft[]> {
   // During an outage some releases say `pending` of a policy whose webhook is still in force.
-  const [first, ...others] = policies.filter(({ status, webhook }) => status === 'active' || webhook);
-  if (!first || backend?.health !== 'down') return [];
+  const broken = await collect(policies, async (policy) => {
+    const breakdown = policy.webhook && (await breakdownOf(context, policy.webhook));
+    return breakdown ? [{ policy, breakdown }] : [];
+  });
+  const [head, ...rest] = broken;
+  if (!head) return [];
+  const { policy: first, breakdown } = head;
+  const others = rest.map(({ policy }) => policy);
+  const { affected, reaches } = asVictims([first, ...others]);
   return [
     {
       identity: `down ${name}`,
       severity: 'warning',
       confidence: 'confirmed',
-      summary: `The policies of server ${name} are not evaluated: it is down`,
+      summary: `The policies of server ${name} are not evaluated: it is ${breakdown.state}`,
       cause: 'A Kubewarden policy stays active once its webhook was written, whatever becomes of its server.',
       subject: refOf(first.object),
-      since: backend.outage.since,
+      since: breakdown.since,
       evidence: [
         evidence(first.object, `${nameAll([first, ...others])}: ${first.status ?? 'no status'}`, 'status.policyStatus'),
-        ...backend.outage.evidence,
+        ...breakdown.evidence,
       ],
-      ...asVictims([first, ...others]),
-      fixes: backend.outage.fixes,
-      causedBy: [trouble.backend(backend.ref), ...backend.outage.causedBy],
+      affected: object ? [...affected, refOf(object)] : affected,
+      reaches,
+      fixes: breakdown.fixes,
+      causedBy: breakdown.causedBy,
     },
   ];
 }
 
-async function webhooksGone(context: Context, { name, policies }: Server): Promise<Draft[]> {
+async function webhooksGone(context: Context, { name, policies, backend }: Server): Promise<Draft[]> {
   const bare = policies.filter(({ status, webhook, object }) => status === 'active' && !webhook && !isDeleting(object));
   const [first, ...others] = bare;
   if (!first || !(await context.derive(readWebhooks)).known) return [];
   const controller = await context.derive(controllerState);
+  const outage = backend?.health === 'down' ? backend.outage : undefined;
   return [
     {
       identity: `no-webhook ${name}`,
@@ -63,10 +74,11 @@ async function webhooksGone(context: Context, { name, policies }: Server): Promi
       evidence: [
         evidence(first.object, `${nameAll([first, ...others])}: active`, 'status.policyStatus'),
         evidence(first.object, 'but no webhook configuration sends requests there'),
-        ...controller.evidence,
+        ...(outage ?? controller).evidence,
       ],
       ...asVictims(bare),
-      fixes: [controller.fix],
+      fixes: outage?.fixes ?? [controller.fix],
+      causedBy: backend && outage ? [trouble.backend(backend.ref), ...outage.causedBy] : [],
     },
   ];
 }

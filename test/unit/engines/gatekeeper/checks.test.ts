@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { gatekeeper } from '../../../../src/engines/gatekeeper/index.ts';
 import { CONFIG } from '../../../../src/engines/gatekeeper/policies.ts';
 import { POD, VALIDATING_WEBHOOKS } from '../../../../src/model/kinds.ts';
+import { authority } from '../../../support/certificates.ts';
 import { analyse, runAll, runCheck } from '../../../support/diagnose.ts';
 import * as gk from '../../../support/gatekeeper.ts';
 import * as build from '../../../support/objects.ts';
@@ -175,6 +176,21 @@ describe('without its webhook', () => {
     expect(alarms).toMatchObject([{ check: 'webhook-backend-missing', severity: 'critical' }]);
     expect(alarms[0].affected).toContainEqual(expect.objectContaining({ name: 'a' }));
     expect(await row(down)).toMatchObject({ reported: 'enforced', effective: 'not-enforced' });
+  });
+
+  test('constraints are victims of an expired CA, too', async () => {
+    const clientConfig = build.serviceClient(gk.HOME, 'webhook', authority({ days: -3000 }).caBundle);
+    const objects = [...base({ validation: [gk.hook('validation', { clientConfig })] }), gk.constraint('a')];
+    const { alarms } = await runAll(objects);
+    expect(alarms).toMatchObject([{ check: 'webhook-certificate', symptoms: [{ check: 'gatekeeper-not-enforcing' }] }]);
+    expect(await row(objects)).toMatchObject({ effective: 'not-enforced', reason: expect.stringMatching(/expired/) });
+  });
+
+  test('a dry run audits only while some pod runs', async () => {
+    const webhook = gk.workload('webhook', ['webhook'], { replicas: 0 });
+    const dry = gk.constraint('a', { enforcementAction: 'dryrun' });
+    expect(await row([...base({ webhook }), dry])).toMatchObject({ effective: 'audit-only' });
+    expect(await row([...base({ webhook, audit: auditStopped }), dry])).toMatchObject({ effective: 'not-enforced' });
   });
 
   test('a generated admission policy goes on enforcing', async () => {

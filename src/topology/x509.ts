@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { DAY, formatDuration } from '../../../model/time.ts';
+import { DAY, formatDuration } from '../model/time.ts';
 
 // Kyverno renews 15 days early, so a longer notice would alarm on a healthy install.
 const NOTICE = 14 * DAY;
