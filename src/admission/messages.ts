@@ -28,7 +28,8 @@ export type Failure =
   /** The fields come without their values, which may be secret. */
   | { type: 'immutable'; kind: 'Pod' | 'Job'; name?: string; fields: string[] }
   | { type: 'condition-failed'; expression: string; text: string }
-  | { type: 'bad-patch'; text: string }
+  /** `dropsField` when the patch applied, and took away a field that the webhook does not know. */
+  | { type: 'bad-patch'; text: string; dropsField?: boolean }
   | { type: 'deadline' }
   | ({ type: 'conversion-failed'; group: string; kind: string } & CallFailure)
   | { type: 'api-down'; groups: string[] }
@@ -63,6 +64,11 @@ function callFailure(tail: string): CallFailure {
   // The URL is dropped: it adds nothing, and its path may hold a token.
   const detail = oneLine(tail).replace(/^(failed to call webhook: )?(Post "?\S+?"?: )?/, '');
   return { fault, detail };
+}
+
+/** For a refusal that is quoted whole: a webhook's URL may hold a token after its host. */
+export function withoutUrlPaths(message: string): string {
+  return message.replace(/(Post "?https:\/\/[^/\s"]+)[^\s"]*/g, '$1');
 }
 
 function oneLine(text: string): string {
@@ -122,6 +128,12 @@ const READERS: [RegExp, (groups: string[], text: string) => Failure][] = [
     }),
   ],
   [words(String.raw`(\w+ operation does not apply.*)`), ([text = '']) => ({ type: 'bad-patch', text: oneLine(text) })],
+  [
+    words(
+      String.raw`(spec\.initContainers\S+ Forbidden: may not be set for init containers without restartPolicy=Always)`,
+    ),
+    ([text = '']) => ({ type: 'bad-patch', text: oneLine(text), dropsField: true }),
+  ],
   [words('request did not complete within'), () => ({ type: 'deadline' })],
   [
     words("(?:unable to retrieve the complete list of server APIs:|couldn't get resource list for)(.*)"),

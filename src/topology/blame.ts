@@ -80,7 +80,7 @@ async function policyDenial(context: Context, failure: Extract<Failure, { type: 
     creationTimestamp &&
       evidence(
         policy,
-        `it was created on ${creationTimestamp.slice(0, 10)}${author ? ` by ${author}` : ''}`,
+        `it was created on ${creationTimestamp.slice(0, 10)}${author && author !== 'unknown' ? ` by ${author}` : ''}`,
         'metadata',
       ),
   ];

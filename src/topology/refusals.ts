@@ -1,3 +1,4 @@
+import { withoutUrlPaths } from '../admission/messages.ts';
 import type { Context } from '../model/check.ts';
 import { seen } from '../model/cluster.ts';
 import { sortBy } from '../model/collections.ts';
@@ -18,13 +19,34 @@ function lastSeen(event: Event): string {
   );
 }
 
+/** The condition keeps the first refusal for as long as the failures go on. Only events tell of a later one. */
+async function laterRefusal(context: Context, { kind, metadata }: Workload, since = ''): Promise<string | undefined> {
+  const fields = { 'involvedObject.kind': 'ReplicaSet', reason: 'FailedCreate' };
+  const events = seen(await context.optional.list(EVENT, { namespace: metadata.namespace, fields }));
+  const ownerOf = (name = ''): string => (kind === 'Deployment' ? name.replace(/-[^-]+$/, '') : name);
+  const later = events.filter(
+    (event) => ownerOf(event.involvedObject.name) === metadata.name && lastSeen(event) > since,
+  );
+  return sortBy(later, lastSeen)
+    .at(-1)
+    ?.message?.replace(/^.*?Error creating: /, '');
+}
+
 /** Undefined unless the workload is short of pods now and its latest attempt was refused. */
 export async function refusalOf(context: Context, workload: Workload): Promise<Refusal | undefined> {
+  const refusal = await recordedRefusal(context, workload);
+  return refusal && { ...refusal, message: withoutUrlPaths(refusal.message) };
+}
+
+async function recordedRefusal(context: Context, workload: Workload): Promise<Refusal | undefined> {
   if (!wantsPods(workload)) return undefined;
   if (workload.kind === 'Deployment' || workload.kind === 'ReplicaSet') {
     const failure = conditionOf(workload, 'ReplicaFailure');
     if (failure?.status !== 'True' || failure.reason !== 'FailedCreate') return undefined;
-    return { message: failure.message ?? '', since: failure.since };
+    return {
+      message: (await laterRefusal(context, workload, failure.since)) ?? failure.message ?? '',
+      since: failure.since,
+    };
   }
 
   // The other kinds leave only events.

@@ -1,15 +1,19 @@
 import pLimit from 'p-limit';
-import { type Failure, gateOf, parseFailure } from '../admission/messages.ts';
+import { type Failure, gateOf, parseFailure, withoutUrlPaths } from '../admission/messages.ts';
 import type { Context } from '../model/check.ts';
 import { seen } from '../model/cluster.ts';
 import { collect } from '../model/collections.ts';
 import { type Change, wakeOf } from '../model/fix.ts';
-import { DAEMON_SET, DEPLOYMENT, EVENT, JOB, type Kind, STATEFUL_SET } from '../model/kinds.ts';
+import { DAEMON_SET, DEPLOYMENT, EVENT, JOB, type Kind, REPLICA_SET, STATEFUL_SET } from '../model/kinds.ts';
+import { controllerOf } from '../model/ref.ts';
 import { refusalOf } from './refusals.ts';
 import { podFrom, type Workload, wantsPods } from './workloads.ts';
 
 const KINDS: Kind[] = [DEPLOYMENT, DAEMON_SET, STATEFUL_SET, JOB];
-export const REFUSED_WORKLOAD_READS = [...KINDS, EVENT];
+export const REFUSED_WORKLOAD_READS = [...KINDS, REPLICA_SET, EVENT];
+
+// The ReplicaSets of Deployments are many, and say nothing that their owners do not.
+const STANDS_ALONE = { matchExpressions: [{ key: 'pod-template-hash', operator: 'DoesNotExist' }] };
 
 const MOST_PROBES = 20;
 
@@ -26,7 +30,10 @@ export type RefusedWorkload = {
 export async function refusedWorkloads(context: Context): Promise<RefusedWorkload[]> {
   const { namespace } = context.options;
   const workloads = await collect(KINDS, async (kind) => seen(await context.cluster.list(kind, { namespace })));
-  const short = workloads.filter(wantsPods);
+  const replicaSets = seen(await context.optional.list(REPLICA_SET, { namespace, labels: STANDS_ALONE }));
+  const short = [...workloads, ...replicaSets.filter((set) => controllerOf(set)?.kind !== 'Deployment')].filter(
+    wantsPods,
+  );
   if (context.prober && short.length > MOST_PROBES) {
     context.skip(`dry-run pods for ${short.length - MOST_PROBES} more workloads: narrow the run with -n`, false);
   }
@@ -34,19 +41,23 @@ export async function refusedWorkloads(context: Context): Promise<RefusedWorkloa
   const probed = new Set(short.slice(0, MOST_PROBES));
   return collect(short, async (workload): Promise<RefusedWorkload[]> => {
     const refusal = await refusalOf(context, workload);
-    const pod = podFrom(workload);
-    // Its owner's uid is not the real one, and a server may check that.
-    const object = { ...pod, metadata: { ...pod.metadata, ownerReferences: undefined } };
+    // A Deployment's condition does not expire, and a dry run, sent as the user, may be refused where its controller is not.
+    if (!refusal && workload.kind === 'Deployment') return [];
+    const object = podFrom(workload);
     const reply = probed.has(workload)
       ? await limit(() => context.prober?.dryRun({ verb: 'create', object }))
       : undefined;
     const met = reply?.outcome === 'refused' ? parseFailure(reply.message) : undefined;
     if (met && reply?.outcome === 'refused' && met.type !== 'deletion-pending') {
-      return [{ workload, failure: met, message: reply.message, since: refusal?.since, probe: 'refused' }];
+      return [
+        { workload, failure: met, message: withoutUrlPaths(reply.message), since: refusal?.since, probe: 'refused' },
+      ];
     }
     const failure = refusal && parseFailure(refusal.message);
     if (!refusal || !failure || failure.type === 'deletion-pending') return [];
-    return [{ workload, failure, ...refusal, probe: reply?.outcome === 'accepted' ? 'admitted' : undefined }];
+    // A name that is taken is noticed only after all admission.
+    const isAdmitted = reply?.outcome === 'accepted' || (reply?.outcome === 'refused' && reply.code === 409);
+    return [{ workload, failure, ...refusal, probe: isAdmitted ? 'admitted' : undefined }];
   });
 }
 

@@ -2,7 +2,7 @@ import { podCreator } from '../admission/requesters.ts';
 import type { AdmissionRequest } from '../model/admission.ts';
 import type { Context } from '../model/check.ts';
 import { found, type Read, seen } from '../model/cluster.ts';
-import { at, numberAt, recordAt } from '../model/json.ts';
+import { at, listAt, numberAt, recordAt, stringAt } from '../model/json.ts';
 import {
   DAEMON_SET,
   DEPLOYMENT,
@@ -90,6 +90,12 @@ export function podFrom(workload: Workload): Pod {
   const added = Object.fromEntries((CONTROLLER_LABELS[workload.kind] ?? []).map((label) => [label, '0']));
   const kind = DIRECT_OWNERS[workload.kind] ?? workload.kind;
   const ownerName = kind === workload.kind ? name : `${name}-0`;
+  // Without the volumes that a StatefulSet adds, the pod's mounts would be invalid.
+  const claims = listAt(workload, 'spec', 'volumeClaimTemplates')
+    .map((claim) => stringAt(claim, 'metadata', 'name') ?? '')
+    .filter((claim) => !spec?.volumes?.some((volume) => volume.name === claim))
+    .map((claim) => ({ name: claim, persistentVolumeClaim: { claimName: `${claim}-${name}-0` } }));
+  const volumes = claims.length > 0 ? { volumes: [...claims, ...(spec?.volumes ?? [])] } : {};
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -101,7 +107,7 @@ export function podFrom(workload: Workload): Pod {
       annotations: metadata?.annotations,
       ownerReferences: [{ apiVersion: workload.apiVersion, kind, name: ownerName, uid, controller: true }],
     },
-    spec: { containers: [], serviceAccountName: 'default', ...spec },
+    spec: { containers: [], serviceAccountName: 'default', ...spec, ...volumes },
   };
 }
 

@@ -85,7 +85,7 @@ async function failedCall(
   );
   const absent = all.known
     ? `There is no webhook ${failure.webhook} here now. Is this the right cluster?`
-    : 'The webhooks could not be read.';
+    : `Webhook ${failure.webhook} fails closed, and a call to it failed, so the request itself is not at fault. The webhooks could not be read: a cluster administrator can run this command to see why.`;
   return {
     wanted: inWebhooks,
     concerns: explaining([trouble.gate(failure.webhook)]),
@@ -131,9 +131,15 @@ async function unexplainedRefusal(context: Context, failure: Failure & { text: s
     const mutators = unique(
       (await allWebhooks(context)).filter(({ type }) => type === 'mutating').map(({ name }) => name),
     );
-    return `A mutating webhook returned a patch that does not apply, which fails the request even under Ignore. The server does not say which. The candidates are ${listed(mutators, 8) || 'gone'}; "trace" narrows them to those that the request meets.`;
+    const fault = failure.dropsField
+      ? 'If the init container has restartPolicy: Always, a mutating webhook built on older API types dropped it.'
+      : 'A mutating webhook returned a patch that does not apply, which fails the request even under Ignore.';
+    return `${fault} The server does not say which. The candidates are ${listed(mutators, 8) || 'gone'}; "trace" narrows them to those that the request meets.`;
   }
-  return `No ${gateOf(failure) ? `webhook or policy named ${gateOf(failure)}` : 'webhook with that expression'} is seen here now. Is this the right cluster?`;
+  const gate = gateOf(failure);
+  if (gate && !(await context.derive(readWebhooks)).known)
+    return `${gate} refused the request: ${clipped(failure.text)}. Its configuration could not be read, so the rule behind it is not known.`;
+  return `No ${gate ? `webhook or policy named ${gate}` : 'webhook with that expression'} is seen here now. Is this the right cluster?`;
 }
 
 async function immutable(

@@ -73,7 +73,7 @@ async function fromWorkload(context: Context, workload: Workload): Promise<Lead>
       ...(request ? [`its new pods must pass ${listed(gates) || 'no fail-closed webhook'}`] : []),
     ],
     symptom: refusal
-      ? `Its controller was told: ${clipped(refusal.message)}`
+      ? `Its controller was told: ${clipped(refusal.message)}.`
       : sick && (await symptomOf(context, sick)),
   };
 }

@@ -10,6 +10,9 @@ import { BACKEND_READS, type Backend } from '../../topology/backend.ts';
 import type { Outage } from '../../topology/outage.ts';
 import { REFUSED_WORKLOAD_READS, wakesFor } from '../../topology/refused-workloads.ts';
 import { ownerOf, reachOf, WEBHOOK_READS, webhookPatch } from '../../topology/webhooks.ts';
+import { exposuresOf, purposesOf, vitalExemption } from './blast-radius.ts';
+import { gatesOnComeback } from './comeback.ts';
+import { withoutNamespaces } from './exemptions.ts';
 import { callEvidence, harmOf, nameWebhooks, type WebhookGroup, webhookGroups } from './groups.ts';
 
 export const webhookBackendMissing: Check = {
@@ -35,10 +38,13 @@ async function report(context: Context, group: WebhookGroup, backend: Backend, o
     info: 'No existing namespace or kind matches it, so nothing fails yet.',
   }[harm.severity];
   const isStarting = outage.type === 'not-ready' && ageOf(outage.since, context.cluster.now) < MINUTE;
+  const exposures = isGone ? [] : await exposuresOf(context, group);
+  const relief = exposures.length > 0 ? [vitalExemption(exposures, await ownerOf(context, group.webhooks[0]))] : [];
   const cause = [
     `Nothing serves ${describe(backend.ref)}: ${outage.reason}.`,
     isStarting && 'They may only be starting.',
     consequence,
+    exposures.length > 0 && `That includes ${purposesOf(exposures)}.`,
     !isGone &&
       (await guardsOwnSettings(context, group, backend)) &&
       'It guards the ConfigMaps of its own namespace too, so its settings cannot be changed until it is up.',
@@ -52,7 +58,7 @@ async function report(context: Context, group: WebhookGroup, backend: Backend, o
     cause: cause.filter(Boolean).join(' '),
     since: outage.since,
     evidence: [callEvidence(group, group.webhooks), ...outage.evidence],
-    fixes: await fixesFor(context, group, backend, outage),
+    fixes: [...(await fixesFor(context, group, backend, outage)), ...relief],
     causedBy: [trouble.backend(backend.ref), ...outage.causedBy],
   };
 }
@@ -71,8 +77,10 @@ async function fixesFor(context: Context, group: WebhookGroup, backend: Backend,
     webhooks.map(({ name }) => name),
   );
   const { lasting, revertedBy } = await ownerOf(context, webhooks[0]);
+  const [server] = outage.type === 'scaled-to-zero' ? backend.workloads : [];
+  const inTheWay = server ? await gatesOnComeback(context, webhooks, server) : [];
   const repairs = outage.fixes.map((fix) =>
-    fix.safety === 'manual' ? fix : { ...fix, changes: [...fix.changes, ...wakes] },
+    fix.safety === 'manual' ? fix : afterExempting(inTheWay, backend, { ...fix, changes: [...fix.changes, ...wakes] }),
   );
 
   const [onlyPort, ...otherPorts] = backend.service?.spec?.ports ?? [];
@@ -99,6 +107,18 @@ async function fixesFor(context: Context, group: WebhookGroup, backend: Backend,
     changes: [...removalsOf(webhooks), ...wakes],
   };
   return isLeftover ? [removal, ...repairs] : [...repairs, removal];
+}
+
+/** A webhook that gates its server's workload would refuse the repair. */
+function afterExempting(webhooks: Webhook[], { ref: { namespace = '' } }: Backend, fix: Fix): Fix {
+  if (webhooks.length === 0) return fix;
+  const exemptions = webhooks.map((webhook) => webhookPatch(webhook, [withoutNamespaces(webhook, [namespace])]));
+  return {
+    ...fix,
+    title: `${fix.title} First exempt namespace ${namespace} from ${nameWebhooks(webhooks)}, or that is refused.`,
+    cost: `${fix.cost} Requests in ${namespace} go unchecked.`,
+    changes: [...exemptions, ...fix.changes],
+  };
 }
 
 /** A configuration goes only if all its webhooks are dead. Otherwise the dead ones lose their rules. */

@@ -2,6 +2,7 @@ import { matchWebhook } from '../../admission/match.ts';
 import type { Webhook } from '../../model/admission.ts';
 import type { Check, Context } from '../../model/check.ts';
 import { collect, unique } from '../../model/collections.ts';
+import type { WebhookOwner } from '../../model/engine.ts';
 import { type Draft, trouble } from '../../model/finding.ts';
 import { type Fix, manualFix, type Patch } from '../../model/fix.ts';
 import { refOf } from '../../model/ref.ts';
@@ -25,37 +26,49 @@ export const webhookBlastRadius: Check = {
   areas: ['webhooks'],
   reads: [...WEBHOOK_READS, ...BACKEND_READS],
   async run(context) {
-    const requests = await context.derive(vitalRequests);
     // A server outside the cluster does not depend on what it gates.
     const inCluster = (await context.derive(webhookGroups)).filter(
       ({ backend }) => backend && backend.health !== 'external',
     );
     return collect(inCluster, async (group) => {
-      const [first, ...others] = group.webhooks
-        .filter(({ failsClosed }) => failsClosed)
-        .map((webhook) => ({
-          webhook,
-          vital: requests.filter(({ request }) => matchWebhook(webhook, request).answer === 'yes'),
-        }))
-        .filter(({ vital }) => vital.length > 0);
+      const [first, ...others] = await exposuresOf(context, group);
       return first ? [await report(context, group, [first, ...others])] : [];
     });
   },
 };
 
-async function report(context: Context, group: WebhookGroup, exposures: [Exposure, ...Exposure[]]): Promise<Draft> {
-  const [{ webhook }, ...others] = exposures;
-  const purposes = unique(exposures.flatMap(({ vital }) => vital.map(({ purpose }) => purpose)));
-  const { lasting, revertedBy } = await ownerOf(context, webhook);
-  const exemption: Fix = {
-    title: "Exempt just those requests: the system namespaces, and kubelets' own writes.",
+/** The fail-closed webhooks of a server that gate the cluster's own work. */
+export async function exposuresOf(context: Context, { webhooks }: WebhookGroup): Promise<Exposure[]> {
+  const requests = await context.derive(vitalRequests);
+  return webhooks
+    .filter(({ failsClosed }) => failsClosed)
+    .map((webhook) => ({
+      webhook,
+      vital: requests.filter(({ request }) => matchWebhook(webhook, request).answer === 'yes'),
+    }))
+    .filter(({ vital }) => vital.length > 0);
+}
+
+export function purposesOf(exposures: Exposure[]): string {
+  return unique(exposures.flatMap(({ vital }) => vital.map(({ purpose }) => purpose))).join('; ');
+}
+
+export function vitalExemption(exposures: Exposure[], { lasting, revertedBy }: WebhookOwner): Fix {
+  return {
+    title: "Exempt just the cluster's own work: the system namespaces, and kubelets' writes.",
     safety: 'risky',
-    cost: 'They go unchecked.',
+    cost: 'Those requests go unchecked.',
     reversible: true,
     lasting,
     revertedBy,
     changes: exposures.map(exempting),
   };
+}
+
+async function report(context: Context, group: WebhookGroup, exposures: [Exposure, ...Exposure[]]): Promise<Draft> {
+  const [{ webhook }, ...others] = exposures;
+  const owner = await ownerOf(context, webhook);
+  const exemption = vitalExemption(exposures, owner);
   return {
     identity: group.key,
     severity: 'warning',
@@ -66,11 +79,11 @@ async function report(context: Context, group: WebhookGroup, exposures: [Exposur
     subject: refOf(webhook.configuration),
     evidence: [
       callEvidence(group, [webhook, ...others.map((other) => other.webhook)]),
-      webhookEvidence(webhook, `and gates ${purposes.join('; ')}`, 'rules'),
+      webhookEvidence(webhook, `and gates ${purposesOf(exposures)}`, 'rules'),
     ],
     affected: [],
     reaches: (namespace) => exposures.some(({ vital }) => vital.some(({ request }) => request.namespace === namespace)),
-    fixes: revertedBy ? [manualFix(lasting), exemption] : [exemption],
+    fixes: owner.revertedBy ? [manualFix(owner.lasting), exemption] : [exemption],
     causedBy: group.backend ? [trouble.backend(group.backend.ref)] : [],
   };
 }

@@ -87,7 +87,7 @@ export async function harmOf(
     identity: group.key,
     subject: configurations[0] ?? refOf(group.webhooks[0].configuration),
     affected: configurations.slice(1),
-    reaches: all.includes,
+    reaches: (namespace: string) => namespace === group.backend?.ref.namespace || all.includes(namespace),
     explains: troublesOf(group, webhooks),
   };
   if (closed.anything)

@@ -1,13 +1,13 @@
-import { type CallFailure, parseFailure } from '../../admission/messages.ts';
+import { parseFailure } from '../../admission/messages.ts';
 import type { Webhook } from '../../model/admission.ts';
 import type { Context } from '../../model/check.ts';
 import { describe } from '../../model/ref.ts';
 import { refusedWorkloads } from '../../topology/refused-workloads.ts';
 import type { WebhookGroup } from './groups.ts';
-import { probeWebhooks } from './probes/calls.ts';
+import { type FailedCall, probeWebhooks } from './probes/calls.ts';
 
 /** A call that was seen to fail. Only a probe is `confirmed`: an error that was left behind may be over. */
-export type Observation = { webhook: Webhook; failure: CallFailure; note: string; confirmed: boolean; since?: string };
+export type Observation = FailedCall & { webhook: Webhook; since?: string };
 
 /** The failures of a server's webhooks, from probes, from refused workloads and from a pasted error, surest first. */
 export async function observationsOf(context: Context, group: WebhookGroup): Promise<Observation[]> {
@@ -26,10 +26,7 @@ export async function observationsOf(context: Context, group: WebhookGroup): Pro
   ];
   const observations = group.webhooks.flatMap((webhook): Observation[] => {
     const probe = probes.get(webhook);
-    if (probe)
-      return probe.outcome === 'failed'
-        ? [{ webhook, failure: probe.failure, note: probe.note, confirmed: probe.certain }]
-        : [];
+    if (probe) return probe.outcome === 'failed' ? [{ webhook, ...probe }] : [];
     return reports.flatMap(({ failure, source, ...rest }) =>
       failure?.type === 'call-failed' && failure.webhook === webhook.name
         ? [{ webhook, failure, note: `${source}: ${failure.detail}`, ...rest }]

@@ -1,3 +1,4 @@
+import { parseFailure } from '../../admission/messages.ts';
 import { REQUEST_DEADLINE, worstCaseWait } from '../../admission/waiting.ts';
 import type { Webhook } from '../../model/admission.ts';
 import type { Check, Context } from '../../model/check.ts';
@@ -18,6 +19,12 @@ const EXCEPT_SYSTEM_LEASES = {
   name: 'policy-doctor-system-leases',
   expression: '!(request.resource.resource == "leases" && request.namespace in ["kube-system", "kube-node-lease"])',
 };
+
+const STRUCK = {
+  severity: 'critical',
+  confidence: 'likely',
+  summary: 'Fail-open webhooks together time requests out',
+} satisfies Partial<Draft>;
 
 const COMMON_KINDS = [
   ['v1', 'Pod'],
@@ -118,6 +125,7 @@ async function requestDeadline(context: Context): Promise<Draft[]> {
       ]),
       identity: 'request-deadline',
       summary: 'Fail-open webhooks could together time every request out',
+      ...(parseFailure(context.options.reportedError ?? '')?.type === 'deadline' && STRUCK),
       cause:
         'Mutating webhooks are called one after another. If they all hang, as behind a firewall, the request fails with a timeout that names no webhook, although each is set to Ignore.',
       impact: `in an outage, new ${kind}s in ${listed([...exposed])}`,
@@ -128,7 +136,7 @@ async function requestDeadline(context: Context): Promise<Draft[]> {
   ];
 }
 
-async function shortening(context: Context, first: Webhook, webhooks: Webhook[]): Promise<Fix> {
+export async function shortening(context: Context, first: Webhook, webhooks: Webhook[]): Promise<Fix> {
   const capped = (cap: number): Webhook[] =>
     webhooks.map((webhook) => ({ ...webhook, timeoutSeconds: Math.min(webhook.timeoutSeconds, cap) }));
   let cap = 30;

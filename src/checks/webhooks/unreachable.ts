@@ -1,19 +1,22 @@
 import type { CallFault } from '../../admission/messages.ts';
 import type { Check, Context } from '../../model/check.ts';
 import { collect, groupBy, unique } from '../../model/collections.ts';
-import { type Draft, type Evidence, evidence } from '../../model/finding.ts';
-import { type Fix, manualFix } from '../../model/fix.ts';
+import { type Draft, type Evidence, evidence, trouble } from '../../model/finding.ts';
+import { type Fix, manualFix, patchOf } from '../../model/fix.ts';
 import { NETWORK_POLICY } from '../../model/kinds.ts';
-import { describe } from '../../model/ref.ts';
+import { lastingPlace } from '../../model/ownership.ts';
+import { describe, refKey } from '../../model/ref.ts';
 import { clipped, listed } from '../../model/wording.ts';
 import { BACKEND_READS, type Backend } from '../../topology/backend.ts';
-import { REFUSED_WORKLOAD_READS } from '../../topology/refused-workloads.ts';
+import { REFUSED_WORKLOAD_READS, wakesFor } from '../../topology/refused-workloads.ts';
 import { WEBHOOK_READS } from '../../topology/webhooks.ts';
 import { callEvidence, harmOf, type WebhookGroup, webhookEvidence, webhookGroups } from './groups.ts';
 import { networkPolicyObstacle, type Obstacle, proxyObstacle } from './network-path.ts';
 import { answeredProbe, type Observation, observationsOf } from './observations.ts';
+import { asOneFault } from './shared-fault.ts';
 
 const FAULTS: CallFault[] = ['timeout', 'unreachable', 'bad-answer'];
+const NO_ROUTE = 'Address is not allowed';
 
 export const webhookUnreachable: Check = {
   name: 'webhook-unreachable',
@@ -34,33 +37,16 @@ export const webhookUnreachable: Check = {
       const isSuspect = backend?.health === 'up' && !(await answeredProbe(context, group));
       const proxy = isSuspect ? await proxyObstacle(context, backend) : undefined;
       const obstacle = proxy ?? (isSuspect ? await networkPolicyObstacle(context, backend) : undefined);
-      return observations.length > 0 || obstacle
-        ? [{ isProxied: Boolean(proxy), draft: await report(context, group, observations, obstacle) }]
-        : [];
+      if (observations.length === 0 && !obstacle) return [];
+      const draft = await report(context, group, observations, obstacle);
+      const overrun = observations.filter(({ overran }) => overran).map(({ webhook }) => webhook);
+      const shared = proxy ? 'proxy' : overrun.length > 0 ? 'deadline' : obstacle && refKey(obstacle.evidence.object);
+      return [{ group, overrun, shared, draft: proxy ? { ...draft, identity: 'proxy' } : draft }];
     });
-    // One proxy stands before every server, and is one fault.
-    return Array.from(groupBy(cases, ({ isProxied, draft }) => isProxied || draft).values(), ([first, ...others]) =>
-      first.isProxied
-        ? merged(
-            first.draft,
-            others.map(({ draft }) => draft),
-          )
-        : first.draft,
-    );
+    const faults = groupBy(cases, ({ shared, group }) => shared ?? group);
+    return Promise.all(Array.from(faults.values(), (parts) => asOneFault(context, parts)));
   },
 };
-
-function merged(first: Draft, others: Draft[]): Draft {
-  const all = [first, ...others];
-  const worst = all.find(({ severity }) => severity === 'critical') ?? first;
-  return {
-    ...worst,
-    identity: 'proxy',
-    affected: all.flatMap(({ subject, affected }) => [subject, ...affected]),
-    reaches: (namespace) => all.some((draft) => draft.reaches?.(namespace)),
-    explains: all.flatMap(({ explains = [] }) => explains),
-  };
-}
 
 async function report(
   context: Context,
@@ -76,7 +62,12 @@ async function report(
     observation && isBadAnswer ? [observation.webhook, ...failing.slice(1)] : group.webhooks;
   const { effect, ...harm } = await harmOf(context, group, webhooks);
   const { backend } = group;
-  const path = obstacle ?? (isBadAnswer ? badAnswer(group) : blockedPath(context, group, observation));
+  // A server that answers with an error is listening where it is called.
+  const isListening = isBadAnswer && !observation.isVague;
+  const path =
+    obstacle ??
+    (isListening ? undefined : await wrongTargetPort(context, group, observation)) ??
+    (isBadAnswer ? badAnswer(group) : blockedPath(context, group, observation));
   const served =
     backend?.health === 'up'
       ? [evidence(backend.ref, `which has ${backend.reason}, on pod port ${listed(backend.podPorts.map(String))}`)]
@@ -106,6 +97,8 @@ async function report(
     since: observation?.since,
     evidence: [callEvidence(group, webhooks), ...served, ...chain.filter((link) => link !== undefined)],
     fixes: [path.fix],
+    // A call that failed for no known reason is explained by any fault of its certificate.
+    causedBy: observation?.isVague ? webhooks.map(({ name }) => trouble.gate(name)) : [],
   };
 }
 
@@ -127,6 +120,45 @@ function badAnswer({ backend }: WebhookGroup): Explanation {
   };
 }
 
+/** A port need not be declared to work, so this counts only once a call has failed. */
+async function wrongTargetPort(
+  context: Context,
+  { backend, webhooks }: WebhookGroup,
+  observation?: Observation,
+): Promise<Explanation | undefined> {
+  const [port] = backend?.podPorts ?? [];
+  const declared = unique(
+    (backend?.pods ?? [])
+      .flatMap(({ spec }) => spec?.containers ?? [])
+      .flatMap(({ ports = [] }) => ports.map(({ containerPort }) => containerPort)),
+  );
+  const [only, ...others] = declared;
+  const service = backend?.service;
+  if (!service || port === undefined || only === undefined || declared.includes(port)) return undefined;
+  if (observation?.failure.detail.includes(NO_ROUTE)) return undefined;
+  const called = webhooks[0].spec.clientConfig.service?.port ?? 443;
+  const path = ['spec', 'ports', service.spec?.ports?.findIndex((entry) => entry.port === called) ?? 0];
+  const wakes = await wakesFor(
+    context,
+    webhooks.map(({ name }) => name),
+  );
+  return {
+    cause: `The Service sends calls to port ${port}, which is probably not where the server listens.`,
+    evidence: evidence(service, `its pods declare port ${listed(declared.map(String))}, not ${port}`, 'spec.ports'),
+    fix:
+      others.length > 0
+        ? manualFix(`Set the targetPort of ${describe(service)} to the port that the server listens on.`)
+        : {
+            title: `Set the targetPort of ${describe(service)} to ${only}, the only port that its pods declare.`,
+            safety: 'risky',
+            cost: `If the server does listen on ${port}, the Service's other clients lose it.`,
+            reversible: true,
+            lasting: lastingPlace(service),
+            changes: [patchOf(service, [[[...path, 'targetPort'], only]], [[...path, 'port']]), ...wakes],
+          },
+  };
+}
+
 function blockedPath(context: Context, { backend, key }: WebhookGroup, observation?: Observation): Explanation {
   const [port] = backend?.podPorts ?? [];
   if (!backend || port === undefined) {
@@ -136,27 +168,11 @@ function blockedPath(context: Context, { backend, key }: WebhookGroup, observati
     };
   }
   const detail = observation?.failure.detail ?? '';
-  if (detail.includes('Address is not allowed')) {
+  if (detail.includes(NO_ROUTE)) {
     const fix = manualFix(
       'Run the server with hostNetwork: true and dnsPolicy: ClusterFirstWithHostNet, on a free port other than 10250.',
     );
     return { cause: 'The managed control plane has no route to pods on an overlay network.', fix };
-  }
-  const declared = unique(
-    backend.pods
-      .flatMap(({ spec }) => spec?.containers ?? [])
-      .flatMap(({ ports = [] }) => ports.map(({ containerPort }) => containerPort)),
-  );
-  if (declared.length > 0 && !declared.includes(port)) {
-    return {
-      cause: `The Service sends calls to port ${port}, which is probably not where the server listens.`,
-      evidence: evidence(
-        backend.ref,
-        `its pods declare port ${listed(declared.map(String))}, not ${port}`,
-        'spec.ports',
-      ),
-      fix: manualFix(`Set the targetPort of ${describe(backend.ref)} to the port that the server listens on.`),
-    };
   }
   if (detail.includes('connection refused')) {
     return {

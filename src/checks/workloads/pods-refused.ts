@@ -46,12 +46,12 @@ function nameVictims(victims: Victims): string {
   return victims.length === 1 ? describe(victims[0].workload) : counted(victims.length, 'workload');
 }
 
-function stillRefused(victims: Victims, { culprit, ...cause }: RefusalCause): Draft {
+function stillRefused(victims: Victims, { culprit, isUnproven, ...cause }: RefusalCause): Draft {
   return {
     ...cause,
     ...about(victims),
     severity: 'critical',
-    confidence: 'confirmed',
+    confidence: isUnproven ? 'likely' : 'confirmed',
     summary: `Pods of ${nameVictims(victims)} are refused by ${culprit}`,
     evidence: [shortfall(victims[0]), ...cause.evidence],
   };

@@ -5,8 +5,10 @@ import type { Context } from '../../model/check.ts';
 import { unique } from '../../model/collections.ts';
 import { type Draft, evidence, trouble } from '../../model/finding.ts';
 import { manualFix } from '../../model/fix.ts';
+import { MUTATING_POLICY, VALIDATING_POLICY } from '../../model/kinds.ts';
 import { namespaceRef, refKey, refOf } from '../../model/ref.ts';
 import { capitalized, clipped, listed } from '../../model/wording.ts';
+import { admissionPolicies, canRefuse } from '../../topology/admission-policies.ts';
 import { backendOf } from '../../topology/backend.ts';
 import { blameFor } from '../../topology/blame.ts';
 import type { RefusedWorkload } from '../../topology/refused-workloads.ts';
@@ -17,6 +19,8 @@ import { podRequestOf, templateOf } from '../../topology/workloads.ts';
 export type RefusalCause = Pick<Draft, 'subject' | 'cause' | 'evidence' | 'fixes' | 'causedBy'> & {
   identity: string;
   culprit: string;
+  /** Nothing but the controller's last refusal shows it, and that may be over. */
+  isUnproven?: boolean;
 };
 
 const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
@@ -46,15 +50,25 @@ export async function refusalCause(context: Context, refused: RefusedWorkload): 
       causedBy: gate && blame.broken ? [trouble.gate(gate)] : [],
     };
   }
+  const isHidden = failure.type === 'policy-denied' || !(await context.derive(readWebhooks)).known;
+  if (gate && isHidden) return byHiddenGate(refused, gate);
   // The rest name a webhook that could not be called, or none at all.
   const suspects = gate
     ? [gate]
     : meeting.filter(({ type }) => type === 'mutating' || failure.type === 'deadline').map(({ name }) => name);
   const subject = meeting.find(({ name }) => suspects.includes(name))?.configuration ?? workload;
-  const culprit = gate ?? (suspects.length > 0 ? `one of the webhooks ${listed(suspects, 6)}` : 'admission');
+  const culprit =
+    suspects.length > 1
+      ? `one of the webhooks ${listed(suspects, 6)}`
+      : suspects[0]
+        ? `webhook ${suspects[0]}`
+        : 'admission';
+  const dropsField = failure.type === 'bad-patch' && failure.dropsField;
   const causes: Partial<Record<Failure['type'], string>> = {
     deadline: `The timeouts of ${listed(suspects, 6) || 'its webhooks'} add up past the request's deadline.`,
-    'bad-patch': `A patch from ${culprit} does not apply to this pod, which refuses it even under failurePolicy Ignore.`,
+    'bad-patch': dropsField
+      ? `The template is valid and the pod is not: ${culprit} drops the restartPolicy of a sidecar. Webhooks built on older API types do that.`
+      : `A patch from ${culprit} does not apply to this pod, which refuses it even under failurePolicy Ignore.`,
   };
   return {
     identity: `${failure.type} ${suspects.join(' ')}`,
@@ -62,8 +76,39 @@ export async function refusalCause(context: Context, refused: RefusedWorkload): 
     culprit,
     cause: causes[failure.type] ?? `The API server's last answer names ${culprit}, and no object shows why.`,
     evidence: [evidence(workload, clipped(refused.message, 300))],
-    fixes: [manualFix('Run again with --probe, which tests the webhooks on this path.')],
+    isUnproven: probe !== 'refused',
+    fixes: [
+      manualFix(
+        failure.type === 'bad-patch'
+          ? 'Upgrade or correct the webhook that makes the patch, or opt the workload out of it. The audit log names it.'
+          : 'Run again with --probe, which tests the webhooks on this path.',
+      ),
+    ],
     causedBy: failure.type === 'bad-patch' ? [] : suspects.map(trouble.gate),
+  };
+}
+
+/** All that a user who may not read admission's configuration can learn is in the refusal. */
+function byHiddenGate({ workload, failure, message }: RefusedWorkload, gate: string): RefusalCause {
+  const culprit = `${failure.type === 'policy-denied' ? 'admission policy' : 'webhook'} ${gate}`;
+  const isBroken = failure.type === 'call-failed' || (failure.type === 'policy-denied' && failure.broken);
+  const said = 'detail' in failure ? failure.detail : 'text' in failure ? failure.text : message;
+  return {
+    identity: `${failure.type} ${gate}`,
+    subject: refOf(workload),
+    culprit,
+    cause: isBroken
+      ? `${capitalized(culprit)} is failing, and it fails closed. The workload is not at fault. Its configuration could not be read, so the reason is not known.`
+      : `The workload was accepted, but its pods do not meet ${culprit}, whose configuration could not be read.`,
+    evidence: [evidence(workload, `${culprit} ${isBroken ? 'fails' : 'says'}: ${clipped(said, 300)}`)],
+    fixes: [
+      manualFix(
+        isBroken
+          ? `Tell a cluster administrator that ${culprit} is failing. The same command shows them why.`
+          : 'Change the pod template as the refusal says, or ask a cluster administrator for a narrow exception.',
+      ),
+    ],
+    causedBy: isBroken ? [trouble.gate(gate)] : [],
   };
 }
 
@@ -72,6 +117,7 @@ async function hasPassed(context: Context, failure: Failure, request: AdmissionR
     const level = LEVELS.indexOf(request.namespaceLabels?.[ENFORCE_LABEL] ?? '');
     return level >= 0 && level < LEVELS.indexOf(failure.level.split(':')[0] ?? '');
   }
+  if (failure.type === 'policy-denied') return isWithdrawn(context, failure.policy, failure.broken);
   if (!('webhook' in failure)) return false;
   const webhooks = await context.derive(readWebhooks);
   if (!webhooks.known) return false;
@@ -86,6 +132,19 @@ async function hasPassed(context: Context, failure: Failure, request: AdmissionR
     return false;
   const backends = await Promise.all(applying.map((webhook) => backendOf(context, webhook)));
   return backends.every((backend) => backend?.health === 'up');
+}
+
+/** Whether the admission policy is known to be gone, unbound, or bound so that it cannot refuse. */
+async function isWithdrawn(context: Context, name: string, broken: boolean): Promise<boolean> {
+  const named = (await admissionPolicies(context)).filter((policy) => policy.name === name);
+  if (named.length === 0) {
+    const reads = await Promise.all([VALIDATING_POLICY, MUTATING_POLICY].map((kind) => context.optional.list(kind)));
+    return reads.every(({ known }) => known);
+  }
+  // A binding that only warns still refuses when its parameter is missing.
+  return named.every(
+    (policy) => policy.bindingsKnown && !policy.bindings.some((binding) => broken || canRefuse(policy, binding)),
+  );
 }
 
 function podSecurity(

@@ -73,7 +73,7 @@ async function report(context: Context, members: Member[], isActive: boolean): P
     impact: `${isActive ? '' : 'after a restart, '}${reach.description}`,
     affected: others,
     reaches: reach.includes,
-    fixes: await deadlockFixes(context, cycle, cutsFor(cycle, within), isActive),
+    fixes: await deadlockFixes(context, cycle, cutsFor(cycle, within), served, isActive),
     explains: isActive ? explains : [],
   };
 }
@@ -100,6 +100,9 @@ function chainOf(cycle: Member[], isActive: boolean): Evidence[] {
   ) {
     visited.push(member);
     chain.push(evidence(starter.workload, `${visited.length > 1 ? 'whose pods come from ' : ''}${stateOf(starter)}`));
+    const { backend } = member;
+    if (backend?.health === 'down' && backend.outage.type === 'node-lost')
+      chain.push(...backend.outage.evidence.slice(-2));
     const needs = starter.needs.filter((need) => cycle.includes(need.member));
     const next: Member | undefined = (needs.find((need) => !visited.includes(need.member)) ?? needs[0])?.member;
     const webhooks = needs.flatMap((need) => (need.member === next && need.webhook ? [need.webhook] : []));

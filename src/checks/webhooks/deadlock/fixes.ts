@@ -1,6 +1,6 @@
 import type { Webhook } from '../../../model/admission.ts';
 import type { Context } from '../../../model/check.ts';
-import { groupBy, unique } from '../../../model/collections.ts';
+import { collect, groupBy, unique } from '../../../model/collections.ts';
 import { type Change, type Fix, manualFix, wakeOf } from '../../../model/fix.ts';
 import type { Path } from '../../../model/json.ts';
 import { describe, refKey, refOf } from '../../../model/ref.ts';
@@ -8,17 +8,29 @@ import { counted, listed } from '../../../model/wording.ts';
 import { wakesFor } from '../../../topology/refused-workloads.ts';
 import { ownerOf, webhookPatch } from '../../../topology/webhooks.ts';
 import { serversIn, type Workload } from '../../../topology/workloads.ts';
+import { gatesOnComeback } from '../comeback.ts';
 import { withCondition, withoutNamespaces } from '../exemptions.ts';
 import type { Cut } from './cycles.ts';
 import type { Member } from './graph.ts';
 
-export async function deadlockFixes(context: Context, cycle: Member[], cuts: Cut[], isActive: boolean): Promise<Fix[]> {
-  const pairs = cuts.flatMap(({ starter, needs }) =>
+/** `served` are all the webhooks that the cycle's servers answer. */
+export async function deadlockFixes(
+  context: Context,
+  cycle: Member[],
+  cuts: Cut[],
+  served: Webhook[],
+  isActive: boolean,
+): Promise<Fix[]> {
+  const onPods = cuts.flatMap(({ starter, needs }) =>
     needs.flatMap(({ webhook }) => (webhook ? [{ webhook, workload: starter.workload }] : [])),
   );
+  const onComeback = await collect(cuts, async ({ starter: { workload } }) =>
+    (await gatesOnComeback(context, served, workload)).map((webhook) => ({ webhook, workload })),
+  );
+  const pairs = [...onPods, ...onComeback];
   const byWebhook = Array.from(
     groupBy(pairs, ({ webhook }) => webhook),
-    ([webhook, group]) => ({ webhook, workloads: group.map(({ workload }) => workload) }),
+    ([webhook, group]) => ({ webhook, workloads: unique(group.map(({ workload }) => workload)) }),
   );
   const workloads = unique(pairs.map(({ workload }) => workload));
   const [first] = byWebhook;
@@ -57,9 +69,11 @@ export async function deadlockFixes(context: Context, cycle: Member[], cuts: Cut
     'Pods with such a name in that namespace go unchecked.',
     (webhook, exempt) => withCondition(webhook, { name: 'policy-doctor-own-pods', expression: exceptPodsOf(exempt) }),
   );
-  const ordered = (await isShared(context, namespaces, cycle, Boolean(owner.policy)))
+  const either = (await isShared(context, namespaces, cycle, Boolean(owner.policy)))
     ? [byName, byNamespace]
     : [byNamespace, byName];
+  // Exempting pods alone would not do where the workload or its endpoints are gated too.
+  const ordered = onComeback.length > 0 ? [byNamespace] : either;
   // A healthy owner would take the edit back at once.
   return !isActive && owner.revertedBy ? [manualFix(lasting), ...ordered] : ordered;
 }

@@ -104,7 +104,8 @@ function stageAwaited(backend: Backend | undefined, refusal: Refusal | undefined
   if (refusal) return '';
   if (backend?.health !== 'down') return undefined;
   const pods: Pod[] = backend.pods.filter((pod) => !isDeleting(pod));
-  if (pods.length === 0) return '';
+  // A pod on a lost node can only be replaced.
+  if (pods.length === 0 || backend.outage.type === 'node-lost') return '';
   if (pods.every((pod) => !pod.spec?.nodeName)) return 'binding';
   return pods.every((pod) => pod.status?.phase === 'Pending') ? 'status' : undefined;
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { matchWebhook } from '../../../admission/match.ts';
 import { type CallFailure, parseFailure } from '../../../admission/messages.ts';
+import { REQUEST_DEADLINE, worstCaseWait } from '../../../admission/waiting.ts';
 import type { Webhook } from '../../../model/admission.ts';
 import type { Context } from '../../../model/check.ts';
 import { found, type Prober, type Reply } from '../../../model/cluster.ts';
@@ -17,11 +18,19 @@ const AT_ONCE = 8;
 /** No probe starts later than this, and the server ends each within 34 s. */
 const LAST_START = 30 * SECOND;
 
+export type FailedCall = {
+  failure: CallFailure;
+  note: string;
+  /** False when the delay could be another webhook's. */
+  confirmed: boolean;
+  /** The server counted the failure, and gave no reason. */
+  isVague?: boolean;
+  /** It fails open, and yet the request ran out of time. */
+  overran?: boolean;
+};
+
 /** What dry runs showed of one webhook. A webhook that none reached has no entry. */
-export type ProbeResult =
-  | { outcome: 'answered' }
-  /** `certain` is false when the delay could be another webhook's. */
-  | { outcome: 'failed'; failure: CallFailure; note: string; certain: boolean };
+export type ProbeResult = { outcome: 'answered' } | ({ outcome: 'failed' } & FailedCall);
 
 /** `met` are the webhooks that the request matches, in order; `reached` those that it got as far as. */
 type Trial = { label: string; reply: Reply; met: Webhook[]; reached: Webhook[] };
@@ -40,8 +49,11 @@ export async function probeWebhooks(context: Context): Promise<Map<Webhook, Prob
   ).slice(0, MOST_PROBES);
 
   const before = served.some(({ failsClosed }) => !failsClosed) ? await readFailOpenCounters(prober) : undefined;
-  const trials = await send(prober, distinct, webhooks);
+  const sent = await send(prober, distinct, webhooks);
   const risen = before && risenBetween(before, await readFailOpenCounters(prober));
+  const trials = sent.map((trial) =>
+    ranOutOfTime(trial.reply) ? { ...trial, reached: calledInTime(trial.met, risen) } : trial,
+  );
 
   const results = new Map<Webhook, ProbeResult>();
   for (const webhook of served) {
@@ -85,12 +97,19 @@ function reachedBy(reply: Reply, met: Webhook[]): Webhook[] {
   return isPastMutation ? met.filter(({ type }) => type === 'mutating') : [];
 }
 
+/** Past the deadline every call fails at once, which says nothing of its server. */
+function calledInTime(met: Webhook[], risen?: Set<string>): Webhook[] {
+  const hung = ({ type, name, failsClosed }: Webhook): boolean =>
+    type === 'mutating' && !failsClosed && (risen?.has(`${type} ${name}`) ?? true);
+  return met.filter((_, index) => worstCaseWait(met.slice(0, index).filter(hung)) < REQUEST_DEADLINE);
+}
+
 function judge(webhook: Webhook, trials: Trial[], risen?: Set<string>): ProbeResult | undefined {
   const own = trials.filter(({ reached }) => reached.includes(webhook));
   for (const { label, reply } of own) {
     const failure = reply.outcome === 'refused' ? parseFailure(reply.message) : undefined;
     if (failure?.type === 'call-failed' && failure.webhook === webhook.name) {
-      return { outcome: 'failed', failure, certain: true, note: `${label} failed: ${failure.detail}` };
+      return { outcome: 'failed', failure, confirmed: true, note: `${label} failed: ${failure.detail}` };
     }
   }
   const [trial] = own;
@@ -109,7 +128,8 @@ function judge(webhook: Webhook, trials: Trial[], risen?: Set<string>): ProbeRes
     return {
       outcome: 'failed',
       failure: { fault: 'bad-answer', detail: 'the call failed at once' },
-      certain: true,
+      confirmed: true,
+      isVague: true,
       note,
     };
   }
@@ -118,7 +138,8 @@ function judge(webhook: Webhook, trials: Trial[], risen?: Set<string>): ProbeRes
   return {
     outcome: 'failed',
     failure: { fault: 'timeout', detail: 'the call timed out' },
-    certain: counted ?? unique(suspects.map(serverKey)).length === 1,
+    overran: ranOutOfTime(trial.reply),
+    confirmed: counted ?? unique(suspects.map(serverKey)).length === 1,
     note: `${trial.label} waited out its ${webhook.timeoutSeconds}s timeout ${ending}`,
   };
 }

@@ -121,6 +121,36 @@ describe('a dead backend', () => {
     expect(finding.fixes[0].safety).toBe('manual');
   });
 
+  it('is exempted from its own webhook before it is scaled up', async () => {
+    const workload = build.deployment('guard', 'guard', { replicas: 0 });
+    const rules = [build.rule('UPDATE', 'deployments', { apiGroups: ['apps'] })];
+    const { findings } = await check([
+      ...served('guard', 'guard', { workload, state: 'none' }),
+      gate('guard', 'guard', { rules, namespaceSelector: {} }),
+    ]);
+    expect(findings[0].fixes[0].changes.map(({ target }) => target.kind)).toEqual([
+      'ValidatingWebhookConfiguration',
+      'Deployment',
+    ]);
+  });
+
+  it('offers to let nodes join while it gates them', async () => {
+    const { alarms } = await runAll([
+      ...GROUND,
+      ...served('guard', 'guard', { state: 'unschedulable' }),
+      gate('guard', 'guard', { rules: [build.rule('CREATE', 'nodes')] }),
+    ]);
+    expect(alarms).toMatchObject([{ cause: expect.stringContaining('nodes joining') }]);
+    expect(alarms[0].fixes.at(-1).changes[0].edits[0].path).toEqual(['webhooks', 0, 'matchConditions']);
+  });
+
+  it('is reported in the namespace of its server, which it does not gate', async () => {
+    const { findings } = await check([...served('guard', 'guard', { state: 'crashing' }), GATE], {
+      namespace: 'guard',
+    });
+    expect(findings).toHaveLength(1);
+  });
+
   it('says when it also locks its own settings', async () => {
     const locked = gate('guard', 'guard', { rules: [build.rule('UPDATE', 'configmaps')], namespaceSelector: {} });
     expect((await check([...served('guard', 'guard', { state: 'crashing' }), locked])).findings[0].cause).toContain(

@@ -125,6 +125,29 @@ describe('a deadlock', () => {
     expect(fixes[0].changes[0].edits[0].path).toEqual(['webhooks', 0, 'matchConditions']);
   });
 
+  it('is broken for the whole namespace when the endpoints or the workload are gated too', async () => {
+    const rules = [build.rule('UPDATE', 'deployments', { apiGroups: ['apps'] })];
+    const second = build.merged(gate('guard', 'guard', { ...OPEN, rules }), { metadata: { name: 'second' } });
+    const [{ fixes }] = await deadlocks([
+      ...down('guard'),
+      build.deployment('guard', 'bystander'),
+      gate('guard', 'guard', OPEN),
+      second,
+    ]);
+    expect(fixes).toMatchObject([{ title: 'Exempt namespace guard from the 2 webhooks.' }]);
+  });
+
+  it('is the one finding when the last server pod is on a lost node', async () => {
+    const ground = [build.node('node-a', { ready: false }), ...GROUND.slice(1)];
+    const { alarms } = await runAll([
+      ...ground,
+      ...served('guard', 'guard', { state: 'crashing' }),
+      gate('guard', 'guard', OPEN),
+    ]);
+    expect(alarms).toMatchObject([{ check: 'webhook-deadlock', severity: 'critical' }]);
+    expect(JSON.stringify(alarms[0].evidence)).toContain('node-a');
+  });
+
   it('scales a server that was scaled to zero back up', async () => {
     const workload = build.deployment('guard', 'guard', { replicas: 0 });
     const [{ fixes }] = await deadlocks([

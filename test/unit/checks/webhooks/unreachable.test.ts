@@ -45,6 +45,48 @@ describe('a NetworkPolicy', () => {
   });
 });
 
+it('reports one NetworkPolicy before two servers once, and opens both', async () => {
+  const objects = [policy('deny', {}), ...served('guard', 'other').slice(1), gate('guard', 'other')];
+  const findings = await check(objects);
+  expect(findings).toMatchObject([{ summary: expect.stringContaining('2 webhook servers') }]);
+  expect(await check([...objects, ...findings[0].fixes[0].changes.map(({ object }) => object)])).toEqual([]);
+});
+
+describe('fail-open webhooks', () => {
+  const open = (name, fields) =>
+    gate('guard', name, { failurePolicy: 'Ignore', timeoutSeconds: 10, ...fields }, build.mutatingWebhooks);
+  /** Gives this reply to every dry run, and counts a failed call to each of `names`. */
+  const proberOf = (reply, names) => {
+    let reads = 0;
+    const series = (name) =>
+      `apiserver_admission_webhook_fail_open_count{name="${name}.example.com",type="admit"} ${reads}`;
+    return {
+      whoAmI: async () => ({ known: true, value: { user: 'me', groups: [] } }),
+      dryRun: async () => reply,
+      fetchText: async () => {
+        reads++;
+        return { known: true, value: ['process_start_time_seconds 1', ...names.map(series)].join('\n') };
+      },
+    };
+  };
+
+  it('that hang past the deadline are one critical finding, which spares the one that was never called', async () => {
+    const names = ['a', 'b', 'c', 'd', 'late'];
+    const message = 'Timeout: request did not complete within requested timeout - context deadline exceeded';
+    const prober = proberOf({ outcome: 'refused', code: 504, message, milliseconds: 34_000 }, names);
+    const objects = names.flatMap((name) => [...served('guard', name).slice(1), open(name)]);
+    const { alarms } = await runAll([...GROUND, build.namespace('guard'), ...objects], { prober });
+    expect(alarms).toMatchObject([{ severity: 'critical', summary: expect.stringContaining('4 webhook servers') }]);
+  });
+
+  it('that fail for a bad caBundle are not also called unreachable', async () => {
+    const prober = proberOf({ outcome: 'accepted', warnings: [], milliseconds: 5 }, ['a']);
+    const placeholder = open('a', { clientConfig: build.serviceClient('guard', 'a', 'Cg==') });
+    const { alarms } = await runAll([...GROUND, ...served('guard', 'a'), placeholder], { prober });
+    expect(alarms).toMatchObject([{ check: 'webhook-certificate', symptoms: [{ check: 'webhook-unreachable' }] }]);
+  });
+});
+
 it('finds a proxy that .svc does not bypass, without showing its password', async () => {
   const apiServer = (NO_PROXY) => {
     const env = [
@@ -86,5 +128,7 @@ it('points at a targetPort that the pods do not declare, once a call has failed'
     object.kind === 'EndpointSlice' ? { ...object, ports: [{ name: 'https', port: 443 }] } : object,
   );
   const { findings } = await runCheck(webhookUnreachable, objects, { reportedError: failedCall('connection refused') });
-  expect(findings[0].fixes[0].title).toContain('targetPort');
+  expect(findings[0].fixes[0].changes[0].edits).toMatchObject([
+    { path: ['spec', 'ports', 0, 'targetPort'], after: 9443 },
+  ]);
 });

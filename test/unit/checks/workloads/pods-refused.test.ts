@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { podsRefused } from '../../../../src/checks/workloads/pods-refused.ts';
+import { MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS } from '../../../../src/model/kinds.ts';
 import { runCheck } from '../../../support/diagnose.ts';
 import * as build from '../../../support/objects.ts';
 import { GROUND, gate, noEndpoints, refusedWith, served } from '../../../support/served.ts';
@@ -33,7 +34,14 @@ describe('no current fault', () => {
     ],
     [
       'a condition on a superseded ReplicaSet',
-      [build.merged(build.replicaSet('shop', 'old', { replicas: 0 }), refusedWith(violation('app')))],
+      [
+        build.merged(build.replicaSet('shop', 'old', { replicas: 0 }), {
+          ...refusedWith(violation('app')),
+          metadata: {
+            ownerReferences: [{ kind: 'Deployment', name: 'cart', apiVersion: 'apps/v1', controller: true }],
+          },
+        }),
+      ],
     ],
     ['a quota', [refused('pods "cart-x" is forbidden: exceeded quota: pods')]],
   ])('is seen in %s', async (_, objects) => {
@@ -77,6 +85,10 @@ it('finds the webhook whose condition fails, though the error names none', async
 
 it.each([
   ['the webhook is gone', [refused(noEndpoints('guard.example.com'))]],
+  [
+    'the admission policy is gone',
+    [refused("ValidatingAdmissionPolicy 'owner' with binding 'owner' denied request: no")],
+  ],
   ['its server is back', [...GUARD, refused(noEndpoints('guard.example.com'))]],
   [
     'the level was lowered',
@@ -89,4 +101,64 @@ it.each([
   expect(await check(objects)).toMatchObject([
     { severity: 'warning', fixes: [{ safety: 'safe', changes: [{ type: 'wake' }] }] },
   ]);
+});
+
+it('reports a ReplicaSet that no Deployment owns', async () => {
+  const alone = build.merged(build.replicaSet('shop', 'alone'), refusedWith(violation('app')));
+  expect(await check([alone])).toMatchObject([{ severity: 'critical', affected: [{ name: 'alone' }] }]);
+});
+
+it("takes a later refusal from events, as a Deployment's condition keeps the first", async () => {
+  const denial = 'Error creating: admission webhook "guard.example.com" denied the request: no latest tags';
+  const later = event(build.replicaSet('shop', 'cart-5d8f'), 'FailedCreate', 1, denial);
+  expect(await check([...GUARD, refused(noEndpoints('guard.example.com')), later])).toMatchObject([
+    { severity: 'critical', cause: expect.stringContaining('doing its job') },
+  ]);
+});
+
+it('names the failing webhook to a user who may not read webhooks', async () => {
+  const objects = [...GROUND, refused(noEndpoints('guard.example.com'))];
+  const { findings } = await runCheck(podsRefused, objects, { forbidden: [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS] });
+  expect(findings[0].fixes[0].title).toContain('administrator that webhook guard.example.com is failing');
+});
+
+it("does not quote the path of a webhook's URL", async () => {
+  const findings = await check([refused(noEndpoints('gone.example.com').replace(':443/', ':443/hunter2'))]);
+  expect(JSON.stringify(findings)).toMatch(/x\.y\.svc:443(?!.*hunter2)/);
+});
+
+it("blames a mutating webhook for a sidecar's lost restartPolicy", async () => {
+  const message =
+    'Pod "cart-x" is invalid: spec.initContainers[0].readinessProbe: Forbidden: may not be set for init containers without restartPolicy=Always';
+  expect(await check([gate('guard', 'guard', {}, build.mutatingWebhooks), refused(message)])).toMatchObject([
+    { subject: { name: 'guard' }, cause: expect.stringContaining('drops the restartPolicy') },
+  ]);
+});
+
+describe('a dry-run pod', () => {
+  const probing = async (objects, reply) => {
+    const sent = [];
+    const dryRun = async ({ object }) => sent.push(object) && { outcome: 'refused', ...reply };
+    return { sent, ...(await runCheck(podsRefused, [...GROUND, ...objects], { prober: { dryRun } })) };
+  };
+
+  it('of a StatefulSet has its owner and its claims, and a name that is taken ends an old refusal', async () => {
+    const db = build.merged(build.statefulSet('shop', 'db'), {
+      spec: { volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+    });
+    const { sent, findings } = await probing([db, event(db, 'FailedCreate', 2)], {
+      code: 409,
+      message: 'already exists',
+    });
+    expect(sent[0]).toMatchObject({
+      metadata: { ownerReferences: [{ name: 'db' }] },
+      spec: { volumes: [{ name: 'data' }] },
+    });
+    expect(findings).toMatchObject([{ severity: 'warning' }]);
+  });
+
+  it('does not condemn a Deployment whose controller was never refused', async () => {
+    const message = 'admission webhook "guard.example.com" denied the request: people may not create pods';
+    expect((await probing([...GUARD, build.deployment('shop', 'cart')], { code: 403, message })).findings).toEqual([]);
+  });
 });
