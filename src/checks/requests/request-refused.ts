@@ -21,9 +21,9 @@ export const requestRefused: Check = {
         summary: `${capitalized(culprit)} ${broken ? 'fails, and refuses the request' : 'refused the request'}`,
         cause: broken
           ? 'It cannot be evaluated for this request, and it fails closed.'
-          : 'The object does not meet it. It was reached, and it answered.',
+          : 'The policy works, and the object does not meet it.',
         subject,
-        evidence: evidence.map((link) => ({ ...link, note: capitalized(link.note) })),
+        evidence: evidence.map((link, index) => (index === 0 ? { ...link, note: capitalized(link.note) } : link)),
         affected: [],
         reaches: () => true,
         fixes,
