@@ -74,14 +74,19 @@ export function matchWebhook(webhook: Webhook, request: AdmissionRequest): Match
   if (group === 'admissionregistration.k8s.io' && NEVER_SENT_TO_WEBHOOKS.test(plural)) {
     return { answer: 'no', reason: `${plural} are never sent to webhooks` };
   }
-  const seen = webhook.type === 'validating' ? withGeneratedName(request) : request;
-  return matchCriteria(webhook.spec, seen, 'api-server');
+  const match = (seen: AdmissionRequest): Match => matchCriteria(webhook.spec, seen, 'api-server');
+  return webhook.type === 'validating' ? onceNamed(request, match) : match(request);
 }
 
-/** The name is generated between the two phases. */
-export function withGeneratedName(request: AdmissionRequest): AdmissionRequest {
+/** A name is generated between the two phases. An answer that differs for two unlike suffixes is unknown. */
+export function onceNamed(request: AdmissionRequest, match: (named: AdmissionRequest) => Match): Match {
   const { object } = request;
-  if (request.name || !object?.metadata.generateName) return request;
-  const name = `${object.metadata.generateName}xxxxx`;
-  return { ...request, name, object: { ...object, metadata: { ...object.metadata, name } } };
+  if (request.name || !object?.metadata.generateName) return match(request);
+  const endingIn = (suffix: string): Match => {
+    const name = `${object.metadata.generateName}${suffix}`;
+    return match({ ...request, name, object: { ...object, metadata: { ...object.metadata, name } } });
+  };
+  const [letters, digits] = [endingIn('bcdfg'), endingIn('24567')];
+  if (letters.answer === digits.answer && letters.refuses === digits.refuses) return letters;
+  return { answer: 'unknown', reason: 'it depends on the name that the server will generate' };
 }

@@ -1,5 +1,5 @@
 // What the matcher says of each webhook and admission policy.
-import { type Criteria, matchCriteria, matchWebhook, withGeneratedName } from '../admission/match.ts';
+import { type Criteria, matchCriteria, matchWebhook, onceNamed } from '../admission/match.ts';
 import { namesResource } from '../admission/rules.ts';
 import type { AdmissionRequest, Match, Webhook } from '../model/admission.ts';
 import { termsOf } from '../model/labels.ts';
@@ -28,6 +28,7 @@ export function webhookGate(webhook: Webhook, request: AdmissionRequest, follows
 
 export function policyGate(policy: AdmissionPolicy, request: AdmissionRequest, followsMutation: boolean): Gate {
   const { type, name, object, criteria, bindings, failsClosed } = policy;
+  const match = (seen: AdmissionRequest): Match => matchThroughBindings(policy, seen);
   const throughBinding = bindings.some(({ criteria: { objectSelector } }) =>
     restsOnObject(
       { ...criteria, objectSelector: termsOf(objectSelector).length > 0 ? objectSelector : criteria.objectSelector },
@@ -38,7 +39,7 @@ export function policyGate(policy: AdmissionPolicy, request: AdmissionRequest, f
     type: `${type}-policy`,
     name,
     object: refOf(object),
-    ...outcomeOf(matchThroughBindings(policy, type === 'validating' ? withGeneratedName(request) : request)),
+    ...outcomeOf(type === 'validating' ? onceNamed(request, match) : match(request)),
     coversResource: namesResource(criteria.rules ?? [], request),
     dependsOnMutation: (followsMutation && throughBinding) || undefined,
     failurePolicy: failsClosed ? 'Fail' : 'Ignore',

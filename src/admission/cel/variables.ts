@@ -1,5 +1,6 @@
 import type { AdmissionRequest } from '../../model/admission.ts';
 import { type JsonRecord, numberAt } from '../../model/json.ts';
+import { isKind, POD } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { apiVersionOf } from '../../model/ref.ts';
 import type { GroupVersion } from '../rules.ts';
@@ -11,6 +12,25 @@ const REQUESTER = notKnown('it depends on the requester');
 const OPTIONS = notKnown("it depends on the request's options");
 const CREDENTIAL = notKnown("it depends on the requester's credential");
 const NEVER_CARRIED = { generateName: undefined, labels: undefined, annotations: undefined };
+
+const DEFAULTED = notKnown('it reads a field that the server fills in');
+const POD_DEFAULTS = {
+  schedulerName: 'default-scheduler',
+  terminationGracePeriodSeconds: 30,
+  enableServiceLinks: true,
+  securityContext: {},
+  priority: DEFAULTED,
+  preemptionPolicy: DEFAULTED,
+  serviceAccount: DEFAULTED,
+  tolerations: DEFAULTED,
+  volumes: DEFAULTED,
+};
+const CONTAINER_DEFAULTS = {
+  resources: {},
+  terminationMessagePath: '/dev/termination-log',
+  terminationMessagePolicy: 'File',
+  volumeMounts: DEFAULTED,
+};
 
 /** The variables of an admission expression, for a request converted to version `as`. Empty fields are absent. */
 export function variablesOf(request: AdmissionRequest, as?: GroupVersion): JsonRecord {
@@ -56,8 +76,24 @@ function converted(object: KubeObject, apiVersion: string): object {
     annotations: unlessEmpty(annotations),
     finalizers: unlessEmpty(finalizers),
   };
-  if (object.apiVersion === apiVersion) return { ...object, metadata };
+  if (object.apiVersion === apiVersion) return { ...object, metadata, ...defaultsOf(object) };
   return knownInPart({ apiVersion, kind: object.kind, metadata }, `it reads the object as converted to ${apiVersion}`);
+}
+
+/** A pod that was never stored lacks fields that the server fills in before any gate sees it. */
+function defaultsOf(object: KubeObject): { spec?: JsonRecord } {
+  if (!isKind(object, POD) || object.metadata.uid || !object.spec) return {};
+  const { spec } = object;
+  const filled = (containers: unknown): JsonRecord[] | undefined =>
+    Array.isArray(containers) ? containers.map((container) => ({ ...CONTAINER_DEFAULTS, ...container })) : undefined;
+  return {
+    spec: {
+      ...POD_DEFAULTS,
+      ...spec,
+      containers: filled(spec.containers),
+      initContainers: filled(spec.initContainers),
+    },
+  };
 }
 
 function unlessEmpty<T extends object>(value: T | undefined): T | undefined {

@@ -20,7 +20,7 @@ const ON_REQUEST = [
   'request.resource.group != request.requestKind.group',
   "request.resource.resource.matches('(?i)^(PODS|Widgets)\\\\z')",
   "matches(request.kind.kind, '^[[:upper:]][[:lower:]]+$')",
-  "request.name.matches('-[[:digit:]]')",
+  "request.name.matches('-[[:digit:]]$')",
   "request.kind.kind.findAll('[A-Z][a-z]*').size() > 1",
   "request.userInfo.username.find('[a-z]+$') == 'ci'",
   "!('system:nodes' in request.userInfo.groups)",

@@ -41,6 +41,7 @@ test.each([
   "sets.equivalent([1, 1], [1]) && optional.none().orValue('a') == 'a'",
   "!has(object.metadata.constructor) && !('toString' in object.metadata.labels)",
   'has(object.metadata.annotations.note)',
+  '!has(object.spec.containers[0].resources.limits)',
   "'run' in object.spec.containers[0].args",
 ])('true: %s', (expression) => expect(outcome(expression)).toBe(true));
 
@@ -67,6 +68,7 @@ test.each([
   'object.metadata == oldObject.metadata',
   `object.metadata.name == '${REDACTED}'`,
   'has(request.options.fieldManager)',
+  'size(object.spec.tolerations) == 0',
   "namespaceObject.metadata.labels.team == 'a'",
 ])('a limit of ours: %s', (expression) => expect(outcome(expression)).toBe('unknown'));
 
@@ -139,6 +141,14 @@ describe('conditions together', () => {
     expect(match('Fail', 'object.missing', 'false').refuses).toBeUndefined();
     expect(match('Fail', 'object.missing', "isIP('x')").answer).toBe('unknown');
     expect(match('Ignore', 'object.missing', "isIP('x')")).toMatchObject({ answer: 'no', refuses: false });
+  });
+
+  test('the start of a generated name is known, and its end is not', () => {
+    const unnamed = requestOn(build.pod('shop', '', { generateName: 'cart-' }));
+    const answer = (expression) =>
+      matchWebhook(webhooksOf(build.validatingWebhooks('a', [specOf('Fail', [expression])]))[0], unnamed).answer;
+    expect(answer("request.name.startsWith('cart-')")).toBe('yes');
+    expect(answer("request.name.matches('-[0-9]')")).toBe('unknown');
   });
 
   test("namespaceObject is null for a webhook, and unknown for an engine's own matching", () => {
