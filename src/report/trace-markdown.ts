@@ -33,7 +33,7 @@ function rowsOf(gate: Gate): Row[] {
 function passageBlocks(passage: Passage, isPod: boolean): string[][] {
   const rows = passage.gates.filter((gate) => !isBystander(gate)).flatMap(rowsOf);
   const bystanders = bystandersOf(passage);
-  const summary = [`Sent ${senderOf(passage, Infinity)}.`, ...conclusionsOf(passage), tallyOf(passage)];
+  const summary = [`Sent ${senderOf(passage, true)}.`, ...conclusionsOf(passage), tallyOf(passage)];
   return [
     [`## ${markdownText(titleOf(passage, isPod))}`],
     [markdownText(summary.join(' '))],

@@ -12,14 +12,17 @@ export const PHASES: Record<GateType, string> = {
 };
 
 export function titleOf({ request: { operation, resource, object } }: Passage, isPod: boolean): string {
-  if (isPod) return `Then its controller sends ${operation} ${resource} ${qualifiedName(object)}`;
+  if (isPod) return `Then its controller sends ${operation} ${resource} in ${object.namespace}`;
   return resource.includes('/')
     ? `${operation} ${resource} of ${qualifiedName(object)}`
     : `${operation} ${describe(object)}`;
 }
 
-export function senderOf({ request: { requester } }: Passage, mostGroups: number): string {
-  return requester ? `as ${requester.user} (${listed(requester.groups, mostGroups)})` : 'as an unknown requester';
+export function senderOf({ request: { requester } }: Passage, inFull: boolean): string {
+  if (!requester) return 'as an unknown requester';
+  // These follow from the user's name.
+  const groups = requester.groups.filter((group) => inFull || !/^system:(authenticated$|serviceaccounts)/.test(group));
+  return `as ${requester.user}${groups.length > 0 ? ` (${listed(groups, inFull ? Infinity : 3)})` : ''}`;
 }
 
 export function outageOf({ backendDown, failurePolicy, verdict }: Gate): string | undefined {

@@ -44,10 +44,7 @@ function passageBlocks(passage: Passage, isPod: boolean, screen: Screen): string
   const shown = passage.gates.filter((gate) => screen.wide || !isBystander(gate));
   const bystanders = !screen.wide && bystandersOf(passage);
   return [
-    [
-      ...hanging(screen, '', titleOf(passage, isPod), 'bold'),
-      ...hanging(screen, '', senderOf(passage, screen.wide ? Infinity : 2)),
-    ],
+    [...hanging(screen, '', titleOf(passage, isPod), 'bold'), ...hanging(screen, '', senderOf(passage, screen.wide))],
     GATE_TYPES.flatMap((phase) => {
       const gates = shown.filter(({ type }) => type === phase);
       if (gates.length === 0) return [];

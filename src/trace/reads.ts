@@ -51,6 +51,17 @@ export async function outageOf(context: Context, webhook: Webhook): Promise<stri
       endpoints?.some(({ conditions }) => conditions?.ready !== false),
   );
   if (isServed) return undefined;
-  const backend = await backendAt(context, address);
+  const backend = await backendAt(forDetail(context), address);
   return backend.health === 'down' ? `${describe(backend.ref)} is down: ${backend.reason}` : undefined;
+}
+
+/** No verdict rests on why a backend is down, so a gap in that does not make the trace incomplete. */
+function forDetail(context: Context): Context {
+  const lenient: Context = {
+    ...context,
+    cluster: context.optional,
+    skip: (reason) => context.skip(reason, false),
+    derive: (analysis, ...args) => analysis(lenient, ...args),
+  };
+  return lenient;
 }

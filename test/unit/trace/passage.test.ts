@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { NAMESPACE, SERVICE, VALIDATING_BINDING } from '../../../src/model/kinds.ts';
+import { NAMESPACE, POD, SERVICE, VALIDATING_BINDING } from '../../../src/model/kinds.ts';
 import { requestFor } from '../../../src/topology/requests.ts';
 import { traceRequest } from '../../../src/trace/passage.ts';
 import { identityOf } from '../../../src/trace/request.ts';
@@ -107,6 +107,11 @@ describe('backends', () => {
     const backendDown = 'Service policy/webhook is down: it is scaled to zero';
     expect(gate('closed')).toMatchObject({ verdict: 'called', backendDown, refuses: true });
     expect(gate('open')).toMatchObject({ verdict: 'called', backendDown, refuses: undefined });
+  });
+
+  test('a trace is complete without the reason for an outage', async () => {
+    const { gate, isIncomplete } = await trace(around, { forbidden: [POD] });
+    expect([gate('closed').refuses, isIncomplete]).toEqual([true, false]);
   });
 
   test('one that is up, or cannot be read, is not called down', async () => {
