@@ -3,6 +3,7 @@ import { groupBy, unique } from '../../../model/collections.ts';
 import { type Draft, evidence } from '../../../model/finding.ts';
 import { manualFix } from '../../../model/fix.ts';
 import { qualifiedName, refOf } from '../../../model/ref.ts';
+import { ageOf, MINUTE } from '../../../model/time.ts';
 import { clipped, oneOrCount, some } from '../../../model/wording.ts';
 import { isLost } from '../../../topology/lost-nodes.ts';
 import { COVERAGE_READS, type Coverage, isNew, lastEdit, surveyPolicies } from '../coverage.ts';
@@ -28,7 +29,9 @@ export const policyNotLoaded: Check = {
           install?.agents.get(node)?.metadata.creationTimestamp,
         ];
         const isUnderWay = issue.type !== 'failed' && changes.some((time) => isNew(time, context));
-        return isUnderWay ? [] : [{ coverage, node, issue }];
+        // The controller asks twice a minute, so a change of mode shows for that long however quick the agent is.
+        const isUnasked = issue.type === 'transitioning' && ageOf(changes[0], context.cluster.now) < MINUTE;
+        return isUnderWay || isUnasked ? [] : [{ coverage, node, issue }];
       }),
     );
     return Array.from(groupBy(misses, causeOf), ([identity, group]) => draft(identity, group, install));

@@ -171,3 +171,12 @@ describe('webhooks', () => {
     expect(owners).toMatchObject([{ revertedBy: 'Helm, at its next upgrade' }, undefined]);
   });
 });
+
+test.each([
+  [0.5, []],
+  [2, ['critical policy-not-loaded']],
+])('a change of mode has a minute, however short --stuck-after is (%d)', async (minutes, alarms) => {
+  const nodesTransitioning = [{ nodeName: 'node-a', since: build.minutesAgo(minutes) }];
+  const status = { phase: 'Transitioning', totalNodes: 2, transitioningNodes: 1, nodesTransitioning };
+  expect(await examine([...healthy, ...cart(status)], { stuckAfter: 1000 })).toMatchObject({ alarms });
+});
