@@ -109,7 +109,6 @@ test("a rule on Pod.status needs the kubelet's writes and a right on nodes, and 
 
   const { findings } = await findingsOf('kyverno-permission-missing');
   expect(findings).toMatchObject([{ summary: "Kyverno's background controller may not get, update nodes" }]);
-  await applyFix(findings[0]);
   const may = (verb) =>
     cluster.kubectl([
       'auth',
@@ -118,8 +117,19 @@ test("a rule on Pod.status needs the kubelet's writes and a right on nodes, and 
       'nodes',
       `--as=system:serviceaccount:${HOME}:kyverno-background-controller`,
     ]);
-  await eventually(() => may('update'));
+  const fixed = await cluster.doctorJson(['fix', findings[0].id, '--yes', '--allow-risky']);
+  expect(fixed).toMatchObject({ code: 0, json: { fixes: [{ outcome: 'fixed', changes: [{ type: 'create' }] }] } });
+  await may('update');
   await expect(may('delete')).rejects.toThrow();
+
+  expect(await cluster.doctorJson(['undo', '--yes'])).toMatchObject({ code: 0, json: { outcome: 'undone' } });
+  const roles = await cluster.api.list(`${RBAC}/v1`, 'ClusterRole');
+  expect(roles.map(({ metadata }) => metadata.name).filter((name) => name.startsWith('pol:'))).toEqual([
+    'pol:background',
+  ]);
+
+  await applyFix(findings[0]);
+  await eventually(() => may('update'));
 });
 
 test('UpdateRequests are counted in one request', async () => {

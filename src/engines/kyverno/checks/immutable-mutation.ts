@@ -41,14 +41,16 @@ function fixFor(discovery: Discovery, policy: Policy, cases: Cases): Fix {
     ({ writesMore, rule }) => writesMore || (rule.source && !cases.some((one) => one.rule === rule.source)),
   );
   const losesDebugging = cases.some(({ rule }) => /ephemeralContainers(\\?":|\/)/.test(JSON.stringify(rule.body)));
+  const isNewWork = cases.some(({ skipsCreations }) => skipsCreations);
   const costs = [
+    isNewWork && 'It was written for updates alone. It stops running on them, and may start to patch new objects.',
     losesUpdates && 'What else it writes is no longer put back when an object is updated.',
     policy.copies.length > 0 && 'Workloads are no longer patched when they are updated; their new pods still are.',
     losesDebugging && 'Debug containers are no longer patched.',
   ].filter(Boolean);
   return {
     title,
-    safety: losesUpdates || losesDebugging ? 'risky' : 'safe',
+    safety: isNewWork || losesUpdates || losesDebugging ? 'risky' : 'safe',
     cost: costs.join(' ') || `New ${cases[0].kind === 'Pod' ? 'pods' : 'Jobs'} are patched as before.`,
     reversible: true,
     lasting,
@@ -67,7 +69,7 @@ function tally(frozen: Ref[]): string {
   return Array.from(byKind, ([kind, refs]) => counted(refs.length, kind === 'Pod' ? 'pod' : kind)).join(' and ');
 }
 
-function outcome({ rule, kind, example, undecided, isComplete }: Case): Evidence {
+function outcome({ rule, kind, example, undecided, read }: Case): Evidence {
   const noun = kind === 'Pod' ? 'pod' : kind;
   if (example) {
     const { object, write, isDeleting } = example;
@@ -75,7 +77,7 @@ function outcome({ rule, kind, example, undecided, isComplete }: Case): Evidence
     const effect = isDeleting ? 'its finalizers cannot be removed' : 'every update of it is refused';
     return evidence(object, `${describe(object)} ${change} ${fieldName(write)}, so ${effect}`, fieldName(write));
   }
-  if (!isComplete)
+  if (read !== 'all')
     return evidence(rule.policy.object, `any ${noun} that lacks the change cannot be updated; not all were read`);
   const note =
     undecided > 0
@@ -84,10 +86,15 @@ function outcome({ rule, kind, example, undecided, isComplete }: Case): Evidence
   return evidence(rule.policy.object, note);
 }
 
+/** Jobs are short-lived and seldom updated, so without any to look at a rule on them is no cause for alarm. */
+function isHint({ mayBeScoped, kind, read }: Case): boolean {
+  return mayBeScoped || (kind === 'Job' && read === 'unknown');
+}
+
 function draftOf(discovery: Discovery, policy: Policy, cases: Cases): Draft {
   const { object } = policy;
-  const worst = cases.find(({ example }) => example) ?? cases.find(({ mayBeScoped }) => !mayBeScoped) ?? cases[0];
-  const { rule, kind, writes, webhooks } = worst;
+  const worst = cases.find(({ example }) => example) ?? cases.find((one) => !isHint(one)) ?? cases[0];
+  const { rule, kind, writes, isServed } = worst;
   const frozen = uniqueBy(
     cases.flatMap((one) => one.frozen),
     refKey,
@@ -101,8 +108,8 @@ function draftOf(discovery: Discovery, policy: Policy, cases: Cases): Draft {
   const who = writes.some(({ repeats }) => repeats)
     ? `The patch appends again each time, so any ${noun} that it reaches`
     : `A ${noun} that lacks the change, such as one older than the rule,`;
-  const isSure = frozen.length > 0 ? webhooks !== undefined : !worst.mayBeScoped;
-  const latent = worst.mayBeScoped ? 'info' : 'warning';
+  const isSure = frozen.length > 0 ? isServed : !worst.mayBeScoped;
+  const latent = isHint(worst) ? 'info' : 'warning';
   return {
     severity: frozen.length > 0 ? 'critical' : latent,
     confidence: isSure ? 'confirmed' : 'likely',

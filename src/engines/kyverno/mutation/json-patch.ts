@@ -1,7 +1,7 @@
 import { load } from 'js-yaml';
 import { at, isRecord, type Path, stringAt } from '../../../model/json.ts';
 import { allOf, type Truth } from '../policy/truth.ts';
-import { isAbsent, member, sameValue, UNKNOWN } from '../policy/values.ts';
+import { isAbsent, memberAsSaved, sameValue, UNKNOWN } from '../policy/values.ts';
 import { interpolate, type Scope, substitute } from '../policy/variables.ts';
 import { isStored } from './stored.ts';
 import { provided, type Write, writeUnless } from './writes.ts';
@@ -48,7 +48,7 @@ function pathAt(operation: unknown, key: string): Path {
 }
 
 function storedAt(object: unknown, path: Path): unknown {
-  return path.reduce((value, key) => (String(key).includes('{{') ? UNKNOWN : member(value, key)), object);
+  return path.reduce((value, key) => (String(key).includes('{{') ? UNKNOWN : memberAsSaved(value, key)), object);
 }
 
 function removal(object: unknown, path: Path): Write[] {

@@ -1,9 +1,12 @@
 import { isRecord, type Path } from '../../../model/json.ts';
 import { allOf, type Truth } from '../policy/truth.ts';
-import { isAbsent, member, sameValue, UNKNOWN } from '../policy/values.ts';
+import { isAbsent, memberAsSaved, sameValue, UNKNOWN } from '../policy/values.ts';
 
 // The API server leaves these out when they are false. Other booleans keep false apart from unset.
 const OMITTED_WHEN_FALSE = ['hostNetwork', 'hostPID', 'hostIPC', 'stdin', 'stdinOnce', 'tty', 'readOnly'];
+
+// Whatever is written under these is stored, even if it is empty, zero or false.
+const KEEPS_ANY_VALUE = ['nodeSelector', 'limits', 'requests', 'securityContext', 'labels', 'annotations'];
 
 const SCALES: Record<string, number> = {
   '': 1,
@@ -28,6 +31,8 @@ function sameQuantity(a: unknown, b: unknown): Truth {
 
 /** Whether writing `value` would leave the stored field as it is, given that the server fills in defaults. */
 export function isStored(value: unknown, stored: unknown, path: Path): Truth {
+  const holder = String(path.at(-2));
+  if (value === UNKNOWN && isAbsent(stored) && KEEPS_ANY_VALUE.includes(holder)) return false;
   if (value === UNKNOWN || stored === UNKNOWN) return undefined;
   const field = String(path.at(-1));
   if (isAbsent(stored)) {
@@ -43,13 +48,15 @@ export function isStored(value: unknown, stored: unknown, path: Path): Truth {
   if (Array.isArray(value) && Array.isArray(stored)) {
     return (
       value.length === stored.length &&
-      allOf(value.map((item, index) => isStored(item, member(stored, index), [...path, index])))
+      allOf(value.map((item, index) => isStored(item, memberAsSaved(stored, index), [...path, index])))
     );
   }
   if (isRecord(value) && isRecord(stored)) {
-    return allOf(Object.entries(value).map(([key, item]) => isStored(item, member(stored, key), [...path, key])));
+    return allOf(
+      Object.entries(value).map(([key, item]) => isStored(item, memberAsSaved(stored, key), [...path, key])),
+    );
   }
   const same = sameValue(value, stored);
-  const isQuantity = field === 'sizeLimit' || ['limits', 'requests', 'overhead'].includes(String(path.at(-2)));
+  const isQuantity = field === 'sizeLimit' || ['limits', 'requests', 'overhead'].includes(holder);
   return same === false && isQuantity && !isAbsent(value) ? sameQuantity(value, stored) : same;
 }

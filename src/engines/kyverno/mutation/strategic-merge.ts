@@ -1,8 +1,9 @@
 // What a strategic merge with Kyverno's anchors would change in an object, of which any part may be unknown.
 import { isRecord, type JsonRecord, type Path } from '../../../model/json.ts';
+import { isRedacted } from '../../../model/redaction.ts';
 import { wildcardMatch } from '../../../model/wildcard.ts';
 import { allOf, anyOf, type Truth } from '../policy/truth.ts';
-import { isAbsent, member, sameValue, UNKNOWN } from '../policy/values.ts';
+import { isAbsent, member, memberAsSaved, sameValue, UNKNOWN } from '../policy/values.ts';
 import { isStored } from './stored.ts';
 import { provided, type Write, writeUnless } from './writes.ts';
 
@@ -61,7 +62,7 @@ function textFits(pattern: string, stored: unknown): Truth {
 
 /** The value of a condition, which is a validation pattern. */
 function fits(pattern: unknown, stored: unknown): Truth {
-  if (pattern === UNKNOWN || stored === UNKNOWN) return undefined;
+  if ([pattern, stored].some((value) => value === UNKNOWN || isRedacted(value))) return undefined;
   if (isAbsent(stored)) return false;
   if (typeof pattern === 'string') return textFits(pattern, stored);
   if (!isRecord(pattern)) return Array.isArray(pattern) ? undefined : sameValue(pattern, stored);
@@ -78,7 +79,7 @@ function addition(value: unknown, stored: unknown, path: Path): Write[] {
 
 function mergeField(key: string, value: unknown, holder: unknown, path: Path): Outcome {
   const [, prefix, name = key] = ANCHOR.exec(key) ?? [];
-  const [stored, here] = [member(holder, name), [...path, name]];
+  const [stored, here] = [memberAsSaved(holder, name), [...path, name]];
   if (key === '$patch')
     return plain(
       value === 'delete' ? writeUnless(holder === UNKNOWN ? undefined : isAbsent(holder), path, 'remove') : [],

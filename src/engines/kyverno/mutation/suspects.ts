@@ -24,15 +24,22 @@ export type Suspect = {
   writesMore: boolean;
   /** Its preconditions look at what only a stored object has, in a way that we cannot judge. */
   mayBeScoped: boolean;
-  /** Those that serve the rule. Undefined if they are not known, or if none is needed. */
+  /** It does not run on CREATE, so a limit to CREATE gives it work that it did not have. */
+  skipsCreations: boolean;
+  /** Those that send it requests. Undefined if they are not known. */
   webhooks?: Webhook[];
+  /** The path of one of them says that it serves this policy. */
+  isServed?: boolean;
 };
 
 const SIGNS_OF_CREATION = /request\.operation|oldObject|\.(uid|creationTimestamp|resourceVersion)\b/;
 
-function reachesUpdates(rule: Rule, request: Request): Match {
+function reaches(rule: Rule, request: Request): Match {
   const { criteria, policy } = rule;
-  if (rulesOutUpdates(criteria?.matchConditions ?? policy.webhookConditions, request)) {
+  if (
+    request.operation === 'UPDATE' &&
+    rulesOutUpdates(criteria?.matchConditions ?? policy.webhookConditions, request)
+  ) {
     return { answer: 'no', reason: 'a match condition rules updates out' };
   }
   if (!criteria)
@@ -42,7 +49,7 @@ function reachesUpdates(rule: Rule, request: Request): Match {
     );
   const unnamed = (criteria.rules ?? []).map((entry) => ({ ...entry, resourceNames: [] }));
   const isExcluded = matchRules(criteria.excludeRules ?? [], request).answer === 'yes';
-  return isExcluded ? { answer: 'no', reason: 'it excludes updates' } : matchRules(unnamed, request);
+  return isExcluded ? { answer: 'no', reason: 'it excludes the request' } : matchRules(unnamed, request);
 }
 
 /** Whether the preconditions could tell UPDATE from CREATE by something that we cannot evaluate. */
@@ -63,15 +70,17 @@ function sendsOnlyCreations(webhooks: Webhook[], resource: Resource): boolean {
 
 function suspectOf(rule: Rule, resource: Resource, pods: Resource): Suspect[] {
   // A copy in the status can lag behind its source.
-  if (rule.source && reachesUpdates(rule.source, anyRequest('UPDATE', { resource: pods })).answer === 'no') return [];
+  if (rule.source && reaches(rule.source, anyRequest('UPDATE', { resource: pods })).answer === 'no') return [];
   const kind = resource.kind === 'Pod' ? 'Pod' : 'Job';
   const request = anyRequest('UPDATE', { resource });
-  if (reachesUpdates(rule, request).answer === 'no') return [];
+  if (reaches(rule, request).answer === 'no') return [];
   const all = writesOf(rule, request);
   const writes = all.filter((write) => isRefused(kind, write));
   if (writes.length === 0) return [];
   const isUnsure = mayBeScoped(rule) && preconditionGate(rule, request).answer === 'unknown';
-  return [{ rule, kind, resource, writes, writesMore: all.length > writes.length, mayBeScoped: isUnsure }];
+  const skipsCreations = reaches(rule, anyRequest('CREATE', { resource })).answer === 'no';
+  const writesMore = all.length > writes.length;
+  return [{ rule, kind, resource, writes, writesMore, skipsCreations, mayBeScoped: isUnsure }];
 }
 
 export async function findSuspects(context: Context): Promise<Suspect[]> {
@@ -95,6 +104,8 @@ export async function findSuspects(context: Context): Promise<Suspect[]> {
     if (isShared && rulesOutUpdates(install.config?.conditions ?? [], { resource })) return [];
     const own = webhooks.filter((webhook) => servesRule(install, webhook, rule));
     if (sendsOnlyCreations(own, resource)) return [];
-    return [{ ...suspect, webhooks: gap && own.length === 0 ? undefined : own }];
+    if (own.length > 0) return [{ ...suspect, webhooks: own, isServed: true }];
+    // Kyverno is about to give it a webhook with the selectors of the others, or has one that we do not recognise.
+    return [{ ...suspect, webhooks: gap ? undefined : webhooks.filter(({ type }) => type === 'mutating') }];
   });
 }

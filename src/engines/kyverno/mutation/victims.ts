@@ -21,8 +21,8 @@ export type Toll = {
   example?: { object: Ref; write: Write; isDeleting: boolean };
   /** How many more the rule may reach and change. */
   undecided: number;
-  /** Whether every object was seen. */
-  isComplete: boolean;
+  /** How many of the objects were seen: `some` when the scan was narrowed to a namespace. */
+  read: 'all' | 'some' | 'unknown';
 };
 
 /** Until it is first scheduled or started, an object may still be told where to run. */
@@ -80,15 +80,18 @@ export async function countVictims(context: Context, suspects: Suspect[]): Promi
   const scans = Array.from(groupBy(suspects, ({ kind }) => kind).values(), async (ofKind) => {
     const [first] = ofKind;
     const tolls = new Map(
-      ofKind.map((suspect): [Suspect, Toll] => [suspect, { frozen: [], undecided: 0, isComplete: true }]),
+      ofKind.map((suspect): [Suspect, Toll] => [suspect, { frozen: [], undecided: 0, read: 'all' }]),
     );
     const homes = new Set(ofKind.map(({ rule }) => rule.policy.object.metadata.namespace));
     const namespace = context.options.namespace ?? (homes.size === 1 ? [...homes][0] : undefined);
     const { known } = await context.cluster.scan(first.resource, { namespace }, (object) =>
       examine(gates, object, updateOf(object, first, labels), tolls),
     );
-    const isComplete = known && !context.options.namespace;
-    return Array.from(tolls, ([suspect, toll]): [Suspect, Toll] => [suspect, { ...toll, isComplete }]);
+    const extent = context.options.namespace ? 'some' : 'all';
+    return Array.from(tolls, ([suspect, toll]): [Suspect, Toll] => [
+      suspect,
+      { ...toll, read: known ? extent : 'unknown' },
+    ]);
   });
   return new Map((await Promise.all(scans)).flat());
 }

@@ -1,6 +1,6 @@
 // JSON values of which only a part may be known.
 import { at, isRecord, type JsonRecord } from '../../../model/json.ts';
-import { isRedacted } from '../../../model/redaction.ts';
+import { isRedacted, REDACTED } from '../../../model/redaction.ts';
 import { allOf, type Truth } from './truth.ts';
 
 export const UNKNOWN = Symbol('unknown');
@@ -20,18 +20,29 @@ export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
-export function member(value: unknown, key: string | number): unknown {
-  if (value === UNKNOWN) return UNKNOWN;
+/** Leaves a snapshot's marker in place, for `sameValue` to compare with another. */
+export function memberAsSaved(value: unknown, key: string | number): unknown {
+  if (value === UNKNOWN || isRedacted(value)) return UNKNOWN;
   const held = at(value, key);
-  return isRedacted(held) || (held === undefined && isOpen(value)) ? UNKNOWN : held;
+  return held === undefined && isOpen(value) ? UNKNOWN : held;
+}
+
+export function member(value: unknown, key: string | number): unknown {
+  const held = memberAsSaved(value, key);
+  return isRedacted(held) ? UNKNOWN : held;
+}
+
+function isNumbered(value: unknown): boolean {
+  return typeof value === 'string' && value.includes(`${REDACTED}#`);
 }
 
 export function sameValue(a: unknown, b: unknown): Truth {
+  if (isNumbered(a) && isNumbered(b)) return a === b;
   if ([a, b].some((value) => value === UNKNOWN || isRedacted(value))) return undefined;
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && allOf(a.map((item, index) => sameValue(item, b[index])));
   }
   if (!isRecord(a) || !isRecord(b)) return (a ?? null) === (b ?? null);
-  const fields = Object.keys({ ...a, ...b }).map((key) => sameValue(member(a, key), member(b, key)));
+  const fields = Object.keys({ ...a, ...b }).map((key) => sameValue(memberAsSaved(a, key), memberAsSaved(b, key)));
   return allOf([...fields, isOpen(a) || isOpen(b) ? undefined : true]);
 }

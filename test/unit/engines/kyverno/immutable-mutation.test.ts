@@ -260,6 +260,40 @@ describe('victims', () => {
     expect(finding.evidence.at(-1).note).toContain('1 pod cannot be told');
   });
 
+  test.each([
+    ['a merge', merge({ containers: [{ '(name)': '*', env: [{ name: 'A', value: '[redacted]#1' }] }] })],
+    ['a patch of the value', patch('replace', '/spec/containers/0/env/0/value', '"[redacted]#1"')],
+    ['a patch of the list', patch('add', '/spec/containers/0/env', '[{name: A, value: "[redacted]#1"}]')],
+  ])("a snapshot's numbered values are compared with those of %s", async (_, mutate) => {
+    const pod = (name, value) => build.pod('shop', name, { spec: app({ env: [{ name: 'A', value }] }) });
+    const pods = [pod('same', '[redacted]#1'), pod('other', '[redacted]#12'), pod('unnumbered', '[redacted]')];
+    expect(await victims([...install(), ...pods, of(mutate)])).toEqual(['other']);
+  });
+
+  test('a value that is looked up freezes the pods that lack the field, unless it may come to nothing', async () => {
+    const has = build.pod('shop', 'has', { spec: { nodeSelector: { pool: 'a' } } });
+    const objects = [...install(), old, has];
+    expect(await victims([...objects, of(merge({ nodeSelector: { pool: '{{ lookup }}' } }))])).toEqual(['old']);
+    expect(await victims([...objects, of(merge({ priorityClassName: '{{ lookup }}' }))])).toEqual([]);
+  });
+
+  test('a rule on Jobs is a warning, and only a hint in files that hold no Jobs', async () => {
+    const subject = of(merge({ template: { metadata: { labels: { a: 'b' } } } }), { match: matching('Job') });
+    expect(await findings([...install(), subject])).toMatchObject([{ severity: 'warning' }]);
+    expect(await runCheck(immutableMutation, [subject], { complete: false })).toMatchObject({
+      findings: [{ severity: 'info' }],
+    });
+  });
+
+  test('pods are likely frozen when they are sent to Kyverno on a path that does not name the policy', async () => {
+    const lenient = of(HARDEN, {}, { spec: { failurePolicy: 'Ignore' } });
+    const through = (...paths) =>
+      findings([...install({ webhooks: hooks({ mutating: paths.map((path) => hook(path)) }) }), old, lenient]);
+    expect(await through('/mutate/ignore')).toMatchObject([{ severity: 'critical', confidence: 'confirmed' }]);
+    expect(await through('/mutate/fail')).toMatchObject([{ severity: 'critical', confidence: 'likely' }]);
+    expect(await through()).toMatchObject([{ severity: 'warning' }]);
+  });
+
   test('without pods to read it is a warning, and says so', async () => {
     expect(await runCheck(immutableMutation, [of(HARDEN)], { complete: false })).toMatchObject({
       findings: [{ severity: 'warning' }],
@@ -325,6 +359,11 @@ describe('the fix', () => {
   test('is risky when the rule also keeps a label in place', async () => {
     const mutate = { patchStrategicMerge: { ...HARDEN.patchStrategicMerge, metadata: { labels: { a: 'b' } } } };
     expect((await fixed(of(mutate))).fix.safety).toBe('risky');
+  });
+
+  test('is risky when the rule has not run at creation so far', async () => {
+    const { fix } = await fixed(of(HARDEN, { match: matching('Pod', { operations: ['UPDATE'] }) }));
+    expect(fix).toMatchObject({ safety: 'risky', cost: expect.stringContaining('may start to patch new objects') });
   });
 
   test('splits the resource rule of a MutatingPolicy', async () => {
