@@ -27,7 +27,7 @@ function respell(object: KubeObject, misspelt: Unresolved[]): Fix {
       ];
     },
   );
-  const title = `Write ${listed(unique(misspelt.map(({ target, meant }) => `${meant} for ${target.text}`)))}.`;
+  const title = `Change kind ${listed(unique(misspelt.map(({ target, meant }) => `${target.text} to ${meant}`)))}.`;
   const lasting = lastingPlace(object);
   // Kyverno refuses a change to what a generate rule matches.
   if (misspelt.some(({ rule }) => rule.type === 'generate' && !rule.policy.isCel)) {

@@ -1,3 +1,4 @@
+import { kubelet } from '../../../admission/requesters.ts';
 import type { Check } from '../../../model/check.ts';
 import type { Discovery } from '../../../model/cluster.ts';
 import { groupBy, isDefined, unique, uniqueBy } from '../../../model/collections.ts';
@@ -11,13 +12,14 @@ import { capitalized, counted, listed } from '../../../model/wording.ts';
 import { type Drop, droppedRequests, type FilteredRule, filteredRules, type Setting } from '../filtering/drops.ts';
 import { applyEdits, editFor } from '../filtering/edits.ts';
 import { exposedRules } from '../filtering/exposure.ts';
-import { BINDING_READS } from '../gates/requesters.ts';
+import { BINDING_READS, exclusionsOf, NO_ROLES } from '../gates/requesters.ts';
 import type { Config } from '../install/config.ts';
 import { helmValue } from '../install/helm.ts';
 import { findInstall } from '../install/install.ts';
 import { ENGINE_READS } from '../kinds.ts';
 import { canDeny } from '../policy/actions.ts';
 import { admissionRules, describeRule, type Rule, shortName } from '../policy/policies.ts';
+import { endpointName } from '../policy/request.ts';
 
 type Scene = { discovery: Discovery; config: Config; configMap: ConfigMap; rules: Rule[] };
 
@@ -44,6 +46,14 @@ function exposure({ discovery, config, rules }: Scene, filtered: FilteredRule[],
   return `${counted(exposed.length, 'other rule')} will see those requests too: ${listed(names, MOST_RULES_NAMED)}.`;
 }
 
+/** A rule on Node may be after people's edits alone, so the fix does not let the kubelet in. It says so. */
+function remainder({ config }: Scene, drops: Drop[], settings: Setting[]): string {
+  const isOnNodes = drops.some(({ endpoint }) => endpointName(endpoint) === 'nodes');
+  const [exclusion] = isOnNodes ? exclusionsOf(config, kubelet('NODE'), NO_ROLES) : [];
+  if (!exclusion || settings.some((setting) => 'sender' in setting)) return '';
+  return ` A node that registers itself is still ignored: ${exclusion.key} has ${exclusion.pattern}.`;
+}
+
 function fixesFor(scene: Scene, filtered: FilteredRule[]): Fix[] {
   const { configMap } = scene;
   const drops = filtered.flatMap((entry) => entry.drops);
@@ -67,7 +77,7 @@ function fixesFor(scene: Scene, filtered: FilteredRule[]): Fix[] {
   const edit: Fix = {
     title: `${capitalized(unique(edits.map(({ action }) => action)).join(', and '))}. Kyverno needs no restart.`,
     safety: 'risky',
-    cost: `${exposure(scene, filtered, settings)}${systemRisk}`,
+    cost: `${exposure(scene, filtered, settings)}${systemRisk}${remainder(scene, drops, settings)}`,
     reversible: true,
     lasting: helmValue(configMap, values.flatMap(({ helm }) => helm).join(' and ')),
     changes: [

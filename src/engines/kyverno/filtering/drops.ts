@@ -119,10 +119,23 @@ function isIncidental({ home }: Facts, { target, endpoint, place }: Spot): boole
   return target.isWildcard || endpoint.resource.kind === 'ReplicaSet' || [...STOCK_PLACES, home].includes(place);
 }
 
+/** A wildcard that covers pods/status is after it, if the rule reads the object's status. */
+function aimsOf(discovery: Discovery, rule: Rule): Target[] {
+  return targetsOf(discovery, rule).flatMap((target) => {
+    const status = target.isWildcard && target.endpoints.find((endpoint) => endpointName(endpoint) === 'pods/status');
+    if (!status || !/\bobject\.status\b/.test(JSON.stringify(rule.body))) return [target];
+    const others = target.endpoints.filter((endpoint) => endpoint !== status);
+    return [
+      { ...target, isWildcard: false, endpoints: [status] },
+      { ...target, endpoints: others },
+    ];
+  });
+}
+
 function judge(discovery: Discovery, facts: Facts, rule: Rule): FilteredRule[] {
   const drops: Drop[] = [];
   let isTotal = true;
-  for (const target of targetsOf(discovery, rule)) {
+  for (const target of aimsOf(discovery, rule)) {
     for (const endpoint of target.endpoints) {
       // One live endpoint settles a wildcard, which may have hundreds.
       if (target.isWildcard && !isTotal) break;

@@ -81,6 +81,22 @@ describe('dropped', () => {
     },
   );
 
+  test.each(['Pod/*', '*/status'])('the kubelet, for %s in a rule that reads the status', async (kind) => {
+    const preconditions = [{ key: '{{ request.object.status.phase }}', operator: 'Equals', value: 'Running' }];
+    const objects = [...install(), on(kind, {}, { preconditions })];
+    const [finding, ...others] = await findings(objects);
+    expect(others).toEqual([]);
+    expect(finding.summary).toBe('rule never gets pods/status requests from the kubelet');
+    expect(await findings(withFix(objects, finding.fixes[0]))).toEqual([]);
+  });
+
+  test('the fix for a rule on nodes says whether new nodes are still ignored', async () => {
+    const cost = async (subject, data = {}) => (await findings([...install({ data }), subject]))[0].fixes[0].cost;
+    expect(await cost(on('Node'))).toContain('still ignored: excludeGroups has system:nodes');
+    expect(await cost(on('Node'), { excludeGroups: undefined })).not.toContain('still ignored');
+    expect(await cost(on('Node', { operations: ['CREATE'] }))).not.toContain('still ignored');
+  });
+
   const without = (entry) => ({ resourceFilters: DEFAULT_FILTERS.replace(entry, '').trim() });
   test.each([
     ['one group of two', on('Pod/status'), { excludeGroups: 'system:nodes, admins' }, { excludeGroups: 'admins' }],
