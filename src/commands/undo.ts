@@ -7,7 +7,7 @@ import { writtenOf } from '../repair/job.ts';
 import { type Entry, type History, readHistory } from '../repair/journal/entries.ts';
 import { Journal } from '../repair/journal/journal.ts';
 import { type ClusterIdentity, identify, isSameCluster, journalFolder } from '../repair/journal/place.ts';
-import { applyUndo, changesOf, chooseEntry, objectionTo, planUndo, type UndoPlan } from '../repair/undo.ts';
+import { applyUndo, changesOf, chooseEntry, objectionTo, partOf, planUndo, type UndoPlan } from '../repair/undo.ts';
 import { Writer } from '../repair/writer.ts';
 import { handoverDocument, undoDocument } from '../report/repair-document.ts';
 import { renderHandover, renderUndoPreview, renderUndoResult } from '../report/undo-text.ts';
@@ -27,7 +27,7 @@ export class Undo extends DoctorCommand {
   static override summary = 'Reverse the last fix, or the named one.';
   static override examples = ['undo', 'undo 7f3a9c --dry-run', 'undo --list'];
   static override args = {
-    id: Args.string({ description: "A journal entry's id, or the id of a finding that was fixed." }),
+    id: Args.string({ description: "A journal entry's id, or a finding's id for its fix alone." }),
   };
   static override flags = {
     list: Flags.boolean({ summary: 'Show the fixes that are still in place, with commands to roll them back.' }),
@@ -59,7 +59,7 @@ export class Undo extends DoctorCommand {
       dialogue.finish(renderHandover(handover, invocation, dialogue.screen), handoverDocument(handover, invocation));
       return EXIT.ok;
     }
-    const entry = chooseEntry(history, args.id, isHere);
+    const entry = partOf(chooseEntry(history, args.id, isHere), args.id);
     const plan = isHere(entry) ? await planUndo(connection, entry) : undefined;
     const objects = plan?.objects ?? [];
     dialogue.show(renderUndoPreview(source, entry.note, objects, dialogue.screen));
@@ -121,7 +121,8 @@ async function reverse(setting: Setting, flags: Consent, entry: Entry, plan: Und
     const outcome = writes.some(({ state }) => state !== 'not-applied') ? 'partly-undone' : 'refused';
     return { outcome, detail: `${why} Run undo again to see what is left.`, writes };
   }
-  journal.complete();
+  // After a part of a run, the rest is still there to be listed and undone.
+  if (history.fixes.includes(entry)) journal.complete();
   if (isPartial) return { outcome: 'partly-undone', detail: 'All that can come back is back.', writes };
   return { outcome: 'undone', detail: 'All that the fix changed is as it was.', writes };
 }

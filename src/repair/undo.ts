@@ -51,6 +51,14 @@ export function chooseEntry(history: History, id: string | undefined, isHere: (e
   throw new UserError(`The journal in ${folder} has no entry or finding with the id ${id}.`, SEE_LIST);
 }
 
+/** A finding's id names that finding's fix alone: the others of its run may have ended an outage. */
+export function partOf(entry: Entry, id: string | undefined): Entry {
+  if (id === undefined || id === entry.note.id) return entry;
+  const writes = entry.writes.filter(({ finding }) => finding?.startsWith(id));
+  const fixes = entry.note.fixes.filter((fix) => fix.id.startsWith(id));
+  return writes.length < entry.writes.length ? { ...entry, note: { ...entry.note, fixes }, writes } : entry;
+}
+
 /** `objects` come in the reverse order of the fix. `tidying` removes its wake annotations. */
 export type UndoPlan = { objects: Restoration[]; tidying: Change[] };
 

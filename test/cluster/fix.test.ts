@@ -157,6 +157,23 @@ describe('a fix and its undo', () => {
     await cluster.remove(victim);
   });
 
+  test("a finding's id undoes its own fix, and leaves the rest of the run for later", async () => {
+    const first = await stage();
+    const clientConfig = build.serviceClient('retired', 'server');
+    const second = await cluster.api.create(
+      build.validatingWebhooks('other', [deadWebhook('other', { clientConfig })]),
+    );
+    const { json } = await cluster.doctorJson(['fix', '--all', '--yes']);
+    expect(json.fixes).toMatchObject([{ outcome: 'fixed' }, { outcome: 'fixed' }]);
+
+    expect((await cluster.doctor(['undo', leftoverId, '--yes'])).code).toBe(0);
+    expect(await cluster.api.get(first)).toBeDefined();
+    expect(await cluster.api.get(second)).toBeUndefined();
+
+    expect(await cluster.doctorJson(['undo', '--yes'])).toMatchObject({ code: 0, json: { outcome: 'undone' } });
+    expect(await cluster.api.get(second)).toBeDefined();
+  });
+
   test("a concurrent edit is kept, and undo follows the webhook and refuses to overwrite another's change", async () => {
     const configuration = await stage([deadWebhook('old'), soundWebhook('sound')]);
     const edit = (patch) => cluster.api.patch(configuration, patch);
