@@ -41,6 +41,12 @@ const refuses = (text: string, namespace?: string) =>
   eventually(async () => expect(await refusal(namespace)).toContain(text));
 const admits = () => eventually(async () => expect(await refusal()).toBeUndefined());
 
+test('a cluster with no policy is healthy, though an empty beta list has no items', async () => {
+  const { code, json } = await cluster.doctorJson([]);
+  expect(json.skipped.filter(({ required }) => required)).toEqual([]);
+  expect(code).toBe(0);
+});
+
 test('a missing parameter refuses requests even under Warn, until the binding allows it', async () => {
   const parameter = build.configMap('kube-system', 'limits');
   const paramRef = { name: 'limits', namespace: 'kube-system', parameterNotFoundAction: 'Deny' };

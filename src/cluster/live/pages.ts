@@ -30,8 +30,8 @@ export async function readPage(listing: Listing, limit: number, token?: string):
   const subject: Subject = { ...subjectOf(resource, version), ...(token && { odds: 'next-page' }) };
   const result = await reader.read(subject, { path, accept: query.metadataOnly ? METADATA_ONLY : undefined });
   if (!result.ok) return result;
-  // An empty metadata-only list has `items: null`.
-  const items = result.body.items === null ? [] : result.body.items;
+  // An empty list may have `items: null`, or no items at all. Its kind tells it from a proxy's answer.
+  const items = result.body.items ?? (stringAt(result.body, 'kind')?.endsWith('List') ? [] : undefined);
   if (!Array.isArray(items)) return unexpected('not a list');
   const objects = items.flatMap((item) => adopt(item, resource, version) ?? []);
   if (objects.length < items.length) return unexpected('a list of things that are not objects');

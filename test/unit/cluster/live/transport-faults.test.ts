@@ -54,6 +54,12 @@ describe('a read', () => {
     expect(await cluster.list(POD)).toMatchObject({ known: true, value: page(['a', 'b']).items });
   });
 
+  test.each([{ items: null }, {}])('takes a list with %j for empty', async (body) => {
+    const { cluster } = await observe();
+    pods().reply(200, { kind: 'PodList', ...body });
+    expect(await cluster.list(POD)).toEqual({ known: true, value: [] });
+  });
+
   test.each([
     ['throttled', () => pods().times(6).reply(429, 'Too many requests', AT_ONCE)],
     ['throttled', () => pods().reply(429, 'Too many requests', { 'Retry-After': '3600' })],
