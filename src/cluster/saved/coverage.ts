@@ -1,6 +1,7 @@
 import { type Discovery, resourceOf } from '../../model/cluster.ts';
 import { groupBy, isDefined, unique, uniqueBy } from '../../model/collections.ts';
-import { isKind, type Kind, kindKey, kindOf, NAMESPACE } from '../../model/kinds.ts';
+import { numberAt } from '../../model/json.ts';
+import { DAEMON_SET, isKind, type Kind, kindKey, kindOf, NAMESPACE, NODE } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { listed } from '../../model/wording.ts';
 import type { Batch } from './input/batches.ts';
@@ -48,8 +49,8 @@ function dumpRuns(batches: Batch[]): Batch[][] {
 
 function dumpClaims(runs: Batch[][]): Claim[] {
   const named = runs.flatMap((run) => namespacesOf(run.flatMap((batch) => batch.objects)));
-  // Nobody asks for kube-public and kube-node-lease by name, and both are empty in a dump.
-  const isWhole = isClusterList(named) && runs.length - named.length >= 2;
+  // Nobody asks for kube-public and kube-node-lease by name, and both are empty in a dump. So may kube-system be.
+  const isWhole = named.includes('default') && runs.length - named.length >= (named.includes('kube-system') ? 2 : 3);
   return (runs[0] ?? [])
     .flatMap(kindsOf)
     .flatMap((kind): Claim[] => (isWhole ? [{ kind, where: 'everywhere' }] : inNamespaces(kind, named)));
@@ -79,10 +80,17 @@ function listClaims(batch: Batch): Claim[] {
   });
 }
 
+/** One node from a server, outside a list. It may be a list's only item if a DaemonSet is there to count the nodes. */
+function isNodeByName([first, second]: [KubeObject, ...KubeObject[]], beside: KubeObject[]): boolean {
+  const isLone = isKind(first, NODE) && !second && first.metadata.resourceVersion !== undefined;
+  return isLone && !beside.some((object) => isKind(object, DAEMON_SET));
+}
+
 function looseClaims(objects: KubeObject[]): Claim[] {
   const isWholeCluster = isClusterList(namespaceNames(objects)) && namespacesOf(objects).length > 1;
   return [...groupBy(objects, (object) => kindKey(kindOf(object))).values()].flatMap((ofKind): Claim[] => {
     const kind = kindOf(ofKind[0]);
+    if (!isWholeCluster && isNodeByName(ofKind, objects)) return [];
     const namespaces = namespacesOf(ofKind);
     return isWholeCluster || namespaces.length > 1 ? [{ kind, where: 'everywhere' }] : inNamespaces(kind, namespaces);
   });
@@ -115,6 +123,14 @@ function claimsOf(batches: Batch[], discovery: Discovery): Claim[] {
   return claims.filter(({ kind }) => !(isSelective && kindKey(kind) === kindKey(NAMESPACE)));
 }
 
+/** Nodes that were picked by name or by label look like all of them, unless a DaemonSet has counted more. */
+function lacksNodes(objects: KubeObject[]): boolean {
+  const nodes = new Set(objects.filter((object) => isKind(object, NODE)).map(({ metadata }) => metadata.name));
+  return objects.some(
+    (object) => isKind(object, DAEMON_SET) && (numberAt(object, 'status', 'desiredNumberScheduled') ?? 0) > nodes.size,
+  );
+}
+
 function gapOf(name: string, claims: Claim[], hasObjects: boolean, namespaces: string[] | undefined): Gap | undefined {
   if (claims.some(({ where }) => where === 'everywhere')) return undefined;
   if (!hasObjects && claims.length > 0 && claims.every(({ where }) => where === 'empty-somewhere')) return undefined;
@@ -137,6 +153,7 @@ export function gapsOf(paths: Batch[][], discovery: Discovery): Map<string, Gap 
   const isListed = new Set(names);
   const mayBeAll = isClusterList(names) || (names.length > 1 && !batches.some(({ layout }) => layout));
   if (!mayBeAll || !namespacesOf(objects).every((name) => isListed.has(name))) claims.delete(kindKey(NAMESPACE));
+  if (lacksNodes(objects)) claims.delete(kindKey(NODE));
   const namespaces = claims.has(kindKey(NAMESPACE)) && isClusterList(names) ? names : undefined;
   const present = new Set(objects.map((object) => kindKey(kindOf(object))));
   return new Map(

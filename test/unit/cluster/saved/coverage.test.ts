@@ -64,6 +64,23 @@ describe('plain files', () => {
     );
     expect(await (await opened(listOf([node]))).get(NODE, 'b')).toEqual(ABSENT);
   });
+
+  test('nor does a node by name that is saved beside other objects', async () => {
+    const node = build.node('a');
+    const saved = { ...node, metadata: { ...node.metadata, resourceVersion: '7' } };
+    const folder = folderOf({ 'node.json': saved, 'pods.json': listOf([cart]) });
+    expect(await (await openSaved([folder])).get(NODE, 'b')).toMatchObject(UNKNOWN);
+    expect(await (await opened(documents(saved, cart))).get(NODE, 'b')).toMatchObject(UNKNOWN);
+    expect(await (await opened(documents(saved, ...namespaces, cart, dns))).get(NODE, 'b')).toEqual(ABSENT);
+  });
+
+  test.each([
+    [1, ABSENT],
+    [2, UNKNOWN],
+  ])('a list of one node is whole only if no DaemonSet counts more (%i)', async (desiredNumberScheduled, answer) => {
+    const agent = { ...build.daemonSet('shop', 'agent'), status: { desiredNumberScheduled } };
+    expect(await (await opened(listOf([build.node('a'), agent]))).get(NODE, 'b')).toMatchObject(answer);
+  });
 });
 
 describe('kubectl cluster-info dump', () => {
@@ -111,6 +128,7 @@ describe('kubectl cluster-info dump', () => {
 
   test.each([onStdout, inFolder])('is whole with --all-namespaces (%#)', async (open) => {
     expect(await names((await open(all)).list(POD))).toEqual(['dns', 'cart']);
+    expect(await names((await open({ ...all, 'kube-system': listsOf() })).list(POD))).toEqual(['cart']);
   });
 });
 
