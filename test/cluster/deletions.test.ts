@@ -119,6 +119,43 @@ test.concurrent('a webhook that denies DELETE holds a namespace, and is opened f
   await cluster.remove(configuration);
 });
 
+test('--probe finds a denial that the namespace does not report, and deletes nothing', async () => {
+  const namespace = build.namespace('safe');
+  const labels = { protected: 'yes' };
+  const kept = build.configMap('safe', 'keys', {}, { labels });
+  let isDenying = true;
+  const server = await cluster.urlBackend({ review: () => (isDenying ? { deny: 'not today' } : undefined) });
+  const rules = [build.rule('DELETE', 'configmaps')];
+  const configuration = build.validatingWebhooks('keeper', [
+    build.webhook('keep.guard.test', {
+      clientConfig: server.clientConfig(),
+      rules,
+      objectSelector: { matchLabels: labels },
+    }),
+  ]);
+  // The controller may not act, so it records no denial, and whatever goes was deleted by the probe.
+  const binding = await cluster.api.get({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'system:controller:namespace-controller' },
+  });
+  await cluster.api.patch(binding, { subjects: [] });
+  await cluster.create(configuration, namespace, build.configMap('safe', 'any'), kept);
+  await cluster.api.remove(namespace);
+  await eventually(() => expect(cluster.api.remove(kept, { query: { dryRun: 'All' } })).rejects.toThrow('not today'));
+
+  expect(await diagnosis('-n', 'safe')).toMatchObject({ check: 'deletion-held-by-contents' });
+  const finding = await diagnosis('-n', 'safe', '--probe');
+  expect(finding).toMatchObject({ check: 'deletion-refused', confidence: 'confirmed', subject: { name: 'keeper' } });
+
+  isDenying = false;
+  const { requests } = await cluster.doctor([...SCAN, '-n', 'safe', '--probe']);
+  expect(requests.filter(({ verb }) => verb === 'delete')).toMatchObject([{ requestObject: { dryRun: ['All'] } }]);
+  expect(await cluster.api.get(kept)).toBeDefined();
+  await cluster.api.patch(binding, { subjects: binding.subjects });
+  await cluster.remove(configuration, namespace);
+});
+
 test('a dead conversion webhook holds a namespace, and the CRD is left alone', async () => {
   const namespace = build.namespace('old');
   const crd = build.crd('convert.test', 'Gizmo', { versions: ['v1beta1', 'v1'] });

@@ -1,7 +1,7 @@
 import type { Check, Context } from '../../model/check.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import { type Draft, type Evidence, evidence, trouble } from '../../model/finding.ts';
-import { API_SERVICE, CRD } from '../../model/kinds.ts';
+import { API_SERVICE } from '../../model/kinds.ts';
 import { describe, refKey, refOf } from '../../model/ref.ts';
 import { ageOf } from '../../model/time.ts';
 import { clipped, listed } from '../../model/wording.ts';
@@ -15,7 +15,7 @@ export const apiUnavailable: Check = {
   name: 'api-unavailable',
   fault: 'An aggregated API or a conversion webhook is down.',
   areas: ['finalizers'],
-  reads: [...HOLD_READS, API_SERVICE, CRD],
+  reads: [...HOLD_READS, API_SERVICE],
   explains: ['api'],
   async run(context) {
     const [apis, deletions] = await Promise.all([downApis(context), context.derive(stuckDeletions)]);
@@ -50,7 +50,7 @@ async function draft(
   return {
     identity,
     severity: held || (lead.error && !isQuiet) ? 'critical' : 'warning',
-    confidence: outage || lead.since || (type === 'conversion' && lead.error) ? 'confirmed' : 'likely',
+    confidence: outage || lead.since || (type === 'conversion' && lead.error && !lead.hangs) ? 'confirmed' : 'likely',
     summary:
       type === 'aggregated'
         ? `API ${names} is ${isLeftover ? 'registered, but its server is gone' : 'down'}`
@@ -70,10 +70,7 @@ async function draft(
 }
 
 function causeOf({ type, backend, error }: DownApi, reason: string | undefined): string {
-  const fallback =
-    backend?.health === 'up'
-      ? 'its pods are ready, and the API server gets no good answer from them'
-      : 'it does not answer';
+  const fallback = backend?.health === 'up' ? 'its pods, though ready, give no good answer' : 'it does not answer';
   const why = reason ?? fallback;
   if (type === 'aggregated') {
     return `The API server hands this API to another server, and ${why}. No namespace can finish deleting until every API can be listed.`;

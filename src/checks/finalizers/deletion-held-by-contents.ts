@@ -6,13 +6,13 @@ import { isKind, NAMESPACE } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/object.ts';
 import { describe, refKey, refOf } from '../../model/ref.ts';
 import { clipped, listed } from '../../model/wording.ts';
-import { complaint } from './holds/contents.ts';
+import { complaint, undiscovered } from './holds/contents.ts';
 import { HOLD_READS, stuckDeletions } from './holds/deletions.ts';
 import { gateTroubles } from './holds/gates.ts';
 import { type Held, type Hold, heldBy } from './holds/hold.ts';
 import { about, gateNames, inBrief, kubectlOn, stuckLink } from './phrases.ts';
 
-type Story = { summary: string; cause: string; links: Evidence[]; fix: Fix };
+type Story = { severity?: 'warning'; summary: string; cause: string; links: Evidence[]; fix: Fix };
 
 const COMPLAINTS = [
   'NamespaceDeletionDiscoveryFailure',
@@ -39,15 +39,14 @@ export const deletionHeldByContents: Check = {
 
 function draft(context: Context, held: Held<'contents'>, holdsOf: (object: KubeObject) => Hold[]): Draft {
   const { object, hold } = held;
-  const { summary, cause, links, fix } = storyOf(held, holdsOf);
+  const { severity = 'critical', summary, cause, links, fix } = storyOf(held, holdsOf);
   const complaints = COMPLAINTS.map((type) => complaint(object, type)).filter(isDefined);
   const reported = complaints
     .slice(0, 1)
     .map((text) => evidence(object, `it reports: ${clipped(text)}`, 'status.conditions'));
   return {
     ...about([object]),
-    // What it waits for decides how bad that is.
-    severity: hold.stuck.length > 0 && hold.apis.length === 0 ? 'warning' : 'critical',
+    severity,
     confidence: hold.stuck.length > 0 ? 'confirmed' : 'likely',
     summary,
     cause,
@@ -61,12 +60,20 @@ function draft(context: Context, held: Held<'contents'>, holdsOf: (object: KubeO
   };
 }
 
+/** From `Some resources are remaining: pods. has 2 resource instances, widgets.acme.io has 1 resource instances`. */
+function remainingKinds(namespace: KubeObject): string[] {
+  const text = complaint(namespace, 'NamespaceContentRemaining') ?? '';
+  return Array.from(text.matchAll(/ ([a-z][a-z0-9.-]*?)\.? has \d/g), ([, kind = '']) => kind);
+}
+
 function storyOf({ object, hold }: Held<'contents'>, holdsOf: (object: KubeObject) => Hold[]): Story {
   const name = describe(object);
   const stuck = hold.stuck.find((member) => holdsOf(member).some(({ type }) => type !== 'rightful')) ?? hold.stuck[0];
   if (stuck) {
     const why = holdsOf(stuck).find(({ type }) => type !== 'rightful');
     return {
+      // What it waits for decides how bad that is.
+      severity: hold.apis.length === 0 ? 'warning' : undefined,
       summary: `${name} waits for ${inBrief(hold.stuck)}`,
       cause: `It goes only after ${listed(hold.stuck.map(describe), 2)}, whose own deletion has not finished.`,
       links: [
@@ -94,6 +101,27 @@ function storyOf({ object, hold }: Held<'contents'>, holdsOf: (object: KubeObjec
       links: [evidence(spared, hold.reason), ...gates],
       fix: manualFix('See what refuses the DELETE: run again with --probe, or try it as a dry run.', {
         steps: [kubectlOn('delete', spared, '--dry-run=server')],
+      }),
+    };
+  }
+  const recovered = undiscovered(object);
+  if (recovered.length > 0) {
+    return {
+      severity: 'warning',
+      summary: `${name} waits for its controller to try again`,
+      cause: `The last try failed on ${listed(recovered)}, which is no longer seen to be down. The next comes within a minute.`,
+      links: gates,
+      fix: manualFix('Wait a minute. If it is still there, read the log of kube-controller-manager.'),
+    };
+  }
+  const remaining = remainingKinds(object);
+  if (remaining.length > 0) {
+    return {
+      summary: `${name} waits for ${listed(remaining, 1)}`,
+      cause: `Its conditions say that it still holds ${listed(remaining)}. None could be seen, so it is not known what keeps them.`,
+      links: gates,
+      fix: manualFix('Look at them, or run again with the right to list them.', {
+        steps: [['get', remaining.join(','), '-n', object.metadata.name, '-o', 'yaml']],
       }),
     };
   }

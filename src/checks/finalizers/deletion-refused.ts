@@ -57,7 +57,7 @@ async function draft(context: Context, identity: string, refused: Some<Refused>)
     severity: 'critical' as const,
     // A condition can outlive the gate that it names, until the controller next tries.
     confidence: gate && (failure || gate.isCertain) ? ('confirmed' as const) : ('likely' as const),
-    summary: `${gate?.policy ? 'Policy' : 'Webhook'} ${gateName} blocks the deletion of ${inBrief(objects)}`,
+    summary: `${failure?.type === 'policy-denied' ? 'Policy' : 'Webhook'} ${gateName} blocks the deletion of ${inBrief(objects)}`,
   };
   const chain = [stuckLink(context, objects), evidence(source ?? oldest, `${needs} must pass ${where}`)];
   const gates = unique(refused.map((entry) => trouble.gate(entry.refusal.gateName)));

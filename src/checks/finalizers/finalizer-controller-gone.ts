@@ -91,8 +91,9 @@ async function draft(context: Context, finalizer: string, orphans: Some<Orphan>)
 
 function searchNote({ words, searched, checkedGrants }: Orphan['gone'], { kind }: KubeObject): string {
   if (searched === 0) return 'and the cluster has no workload that could be its controller';
-  const named = words.length > 0 ? `is named like ${listed(words.map((word) => `"${word}"`))}` : 'can be tied to it';
-  return `and of ${counted(searched, 'workload')}, none ${named}${checkedGrants ? ` or has a role for updating a ${kind}` : ''}`;
+  const named =
+    words.length > 0 ? `is named like ${words.map((word) => `"${word}"`).join(' or ')}` : 'can be tied to it';
+  return `and of ${counted(searched, 'workload')}, none ${named}${checkedGrants ? `, or has a role for updating a ${kind}` : ''}`;
 }
 
 function removal(finalizer: string, orphans: Orphan[], lasting: string | undefined): Fix {

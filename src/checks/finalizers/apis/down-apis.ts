@@ -22,6 +22,8 @@ export type DownApi = {
   backend?: Backend;
   /** What the server says of it. Undefined if no request was seen to fail. */
   error?: string;
+  /** A list that only timed out may have had another reason to. */
+  hangs?: boolean;
   since?: string;
 };
 
@@ -29,7 +31,12 @@ export type DownApi = {
 const MOST_DEFINITIONS = 12;
 
 export async function downApis(context: Context): Promise<DownApi[]> {
-  return (await Promise.all([aggregated(context), conversions(context)])).flat();
+  return (await Promise.all([aggregated(context), context.derive(conversions)])).flat();
+}
+
+/** The groups with a kind that cannot be listed for want of its conversion webhook. */
+export async function unconvertibleGroups(context: Context): Promise<string[]> {
+  return unique((await context.derive(conversions)).filter(({ error }) => error).map(({ group }) => group));
 }
 
 async function backendIn(context: Context, service: unknown): Promise<Backend | undefined> {
@@ -85,7 +92,8 @@ async function conversions(context: Context): Promise<DownApi[]> {
       ? await backendIn(context, at(object, 'spec', 'conversion', 'webhook', 'clientConfig', 'service'))
       : undefined;
     // Behind a firewall, the list hangs for longer than we wait, and the error names no webhook.
-    const fails = gap && (isConversionFailure(gap) || (hasWebhook && gap.reason.endsWith('timed out')));
+    const hangs = hasWebhook && gap?.reason.endsWith('timed out');
+    const fails = gap && (isConversionFailure(gap) || hangs);
     if (!fails && backend?.health !== 'down') return [];
     const failure = parseFailure(gap?.message ?? '');
     const error = failure?.type === 'conversion-failed' ? failure.detail : gap?.message;
@@ -99,6 +107,7 @@ async function conversions(context: Context): Promise<DownApi[]> {
         name,
         backend,
         error: fails ? (error ?? gap.reason) : undefined,
+        hangs,
       },
     ];
   });

@@ -32,6 +32,14 @@ export function mentions(text: string, words: string[]): number {
   return words.filter((word) => tokens.includes(word) || (word.length > 4 && joined.includes(word))).length;
 }
 
+/** Whether the text holds the whole of a name, such as `db-operator`, that is more than common words. */
+export function bearsName(text: string, name: string): boolean {
+  const tokens = tokensOf(name);
+  return (
+    tokens.some((token) => !COMMON.has(token)) && ` ${tokensOf(text).join(' ')} `.includes(` ${tokens.join(' ')} `)
+  );
+}
+
 /** All that a workload is called. An image's registry says nothing of what it does. */
 export function namesOf(workload: Workload): string {
   const { name, namespace = '', labels = {} } = workload.metadata;

@@ -10,12 +10,14 @@ import { ageOf, formatDuration, MINUTE } from '../../../model/time.ts';
 import { backendOf } from '../../../topology/backend.ts';
 import { allWebhooks } from '../../../topology/webhooks.ts';
 import { replicasOf, templateOf, type Workload } from '../../../topology/workloads.ts';
-import { adderOf, couldBeController, mentions, namesOf, wordsOf } from './clues.ts';
+import { adderOf, bearsName, couldBeController, mentions, namesOf, wordsOf } from './clues.ts';
 import { GRANT_READS, writersOf } from './grants.ts';
 import { type Platform, platformOf } from './known-finalizers.ts';
 
 const SERVERS: Kind[] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET];
 export const CONTROLLER_READS: Kind[] = [...SERVERS, LEASE, ...GRANT_READS];
+
+const CONTROLLER = /operator|controller/;
 
 /** A leader renews its lease every few seconds. */
 const LEASE_LIFE = 2 * MINUTE;
@@ -77,7 +79,8 @@ async function search(
   const ownGroup = isKindsOwn(finalizer, group, kind) ? group : undefined;
   const managerWords = wordsOf(manager);
   const words = unique([...managerWords, ...wordsOf(finalizer), ...wordsOf(ownGroup ?? '')]);
-  const kindWords = ownGroup ? wordsOf(kind) : [];
+  // Words such as the `db` of `db.acme.io` say something only in the name of a controller.
+  const kindWords = ownGroup ? [...wordsOf(kind), ...(ownGroup.match(/^[a-z0-9]{2}(?=\.)/) ?? [])] : [];
   const plural = resourceOf(context.cluster.discovery, { group, kind })?.plural ?? '';
   const [all, writers] = await Promise.all([
     context.derive(servers),
@@ -91,13 +94,18 @@ async function search(
       ({ workload }) => !workload.metadata.ownerReferences?.some(({ apiVersion }) => groupOf(apiVersion) === ownGroup),
     )
     .flatMap(({ workload, names }) => {
-      const account = `${workload.metadata.namespace}/${templateOf(workload).spec?.serviceAccountName ?? 'default'}`;
+      const accountName = templateOf(workload).spec?.serviceAccountName || 'default';
+      const account = `${workload.metadata.namespace}/${accountName}`;
+      // `queue-worker`, with no account of its own, is a user of `queue-operator` and not that program.
+      const isApp = CONTROLLER.test(manager) && !/operator|controller|manager/.test(names) && accountName === 'default';
+      const likeness = (among: string[]): number => (isApp ? 0 : mentions(names, among));
+      const likeManager = Number(bearsName(names, manager)) + likeness(managerWords);
       const clues: [number, string][] = [
-        [4 * mentions(names, managerWords), `it is named like ${manager}, which added the finalizer`],
+        [4 * likeManager, `it is named like ${manager}, which added the finalizer`],
         [writers.known && writers.value.has(account) ? 3 : 0, `its service account may update ${plural}`],
         [admitters.includes(describe(workload)) ? 2 : 0, `it serves the webhooks of ${group}`],
-        [mentions(names, words), 'going by its name alone'],
-        [/operator|controller/.test(names) ? mentions(names, kindWords) : 0, 'going by its name alone'],
+        [likeness(words), 'going by its name alone'],
+        [CONTROLLER.test(names) ? mentions(names, kindWords) : 0, 'going by its name alone'],
       ];
       const clue = clues.find(([weight]) => weight > 0)?.[1];
       const score = clues.reduce((total, [weight]) => total + weight, 0);

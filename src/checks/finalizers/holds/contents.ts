@@ -7,8 +7,9 @@ import { isKind, JOB, type Kind, POD, REPLICA_SET } from '../../../model/kinds.t
 import { conditionOf, isDeleting, type KubeObject } from '../../../model/object.ts';
 import { describe, groupOf } from '../../../model/ref.ts';
 import { counted, listed } from '../../../model/wording.ts';
-import { deletionScan, isConversionFailure, isStuck, pluralName } from '../../../topology/deletions.ts';
+import { deletionScan, isStuck, pluralName } from '../../../topology/deletions.ts';
 import { requestFor } from '../../../topology/requests.ts';
+import { unconvertibleGroups } from '../apis/down-apis.ts';
 import { deadGate, dryDelete, type Gate, gatesOf, gatesOfDeletes, type Refusal, refusalIn } from './gates.ts';
 import { type Contents, type Hold, rightful, unknownHold } from './hold.ts';
 
@@ -21,17 +22,16 @@ type Index = {
   byNamespace: Map<string | undefined, KubeObject[]>;
   /** By the uid of the owner that waits for them. */
   dependents: Map<string, { object: KubeObject }[]>;
-  /** The groups with a kind that cannot be converted. */
   unconvertible: string[];
   probed: Set<string | undefined>;
 };
 
 async function index(context: Context): Promise<Index> {
-  const { deleting, spared, unread } = await context.derive(deletionScan);
+  const { deleting, spared } = await context.derive(deletionScan);
   return {
     byNamespace: groupBy([...deleting, ...spared], ({ metadata }) => metadata.namespace),
     dependents: byBlockedOwner(deleting),
-    unconvertible: unique(unread.filter(({ gap }) => isConversionFailure(gap)).map(({ resource }) => resource.group)),
+    unconvertible: await unconvertibleGroups(context),
     probed: new Set(unique(spared.map(({ metadata }) => metadata.namespace)).slice(0, MOST_PROBED_NAMESPACES)),
   };
 }
@@ -65,6 +65,12 @@ export function complaint(namespace: KubeObject, type: string): string | undefin
   return condition?.status === 'True' ? condition.message : undefined;
 }
 
+/** The API groups that the namespace's controller could not list when it last tried. */
+export function undiscovered(namespace: KubeObject): string[] {
+  const failure = parseFailure(complaint(namespace, 'NamespaceDeletionDiscoveryFailure') ?? '');
+  return failure?.type === 'api-down' ? failure.groups : [];
+}
+
 /** The conditions can all be False while a pod holds the namespace, so they never stand in for its contents. */
 export async function namespaceHold(context: Context, namespace: KubeObject): Promise<Hold> {
   const { byNamespace, unconvertible, probed } = await context.derive(index);
@@ -76,9 +82,13 @@ export async function namespaceHold(context: Context, namespace: KubeObject): Pr
 
   const message = complaint(namespace, 'NamespaceDeletionContentFailure');
   const failure = parseFailure(message ?? '');
+  const { discovery } = context.cluster;
   const apis = unique([
-    ...context.cluster.discovery.failed.map(({ group }) => group),
-    ...all.map(({ apiVersion }) => groupOf(apiVersion)).filter((group) => unconvertible.includes(group)),
+    ...discovery.failed.map(({ group }) => group),
+    // Files do not show which APIs answer, so the namespace's word is all there is.
+    ...(discovery.complete ? [] : undiscovered(namespace)),
+    // Where nothing is seen, what holds the namespace may be among what cannot be listed.
+    ...unconvertible.filter((group) => all.length === 0 || all.some(({ apiVersion }) => groupOf(apiVersion) === group)),
     ...(failure?.type === 'conversion-failed' ? [failure.group] : []),
   ]);
 
@@ -90,9 +100,12 @@ export async function namespaceHold(context: Context, namespace: KubeObject): Pr
   const gates = await gatesOfDeletes(context, spared, NAMESPACE_CONTROLLER);
   const request = 'the DELETE of what it holds';
   const probe = async (): Promise<Refusal | undefined> => {
-    const [first] = spared;
-    const isWorthIt = first && gates.length > 0 && probed.has(namespace.metadata.name);
-    return isWorthIt ? refusalIn(await dryDelete(context, first), gates, request) : undefined;
+    if (!context.prober || !probed.has(namespace.metadata.name)) return undefined;
+    for (const object of spared) {
+      const isGated = (await gatesOfDeletes(context, [object], NAMESPACE_CONTROLLER)).length > 0;
+      if (isGated) return refusalIn(await dryDelete(context, object), gates, request);
+    }
+    return undefined;
   };
   const refusal = (await deadGate(context, gates, request)) ?? refusalIn(message, gates, request) ?? (await probe());
   return waitingFor(context, NAMESPACE_FINALIZER, members, { apis, gates, refusal });
@@ -132,7 +145,7 @@ export async function definitionHold(context: Context, crd: KubeObject, name: st
   if (!resource) return unknownHold(name, 'its kind is no longer served');
   const read = await context.optional.list(resource, { metadataOnly: true });
   if (read.known) return waitingFor(context, name, read.value);
-  return isConversionFailure(read)
+  return (await unconvertibleGroups(context)).includes(resource.group)
     ? waitingFor(context, name, seen(read), { apis: [resource.group] })
     : unknownHold(name, read.reason);
 }

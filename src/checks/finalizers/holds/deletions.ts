@@ -22,6 +22,7 @@ export const HOLD_READS: Input[] = unique([
   ...BACKEND_READS,
   ...ADMISSION_POLICY_READS,
   ...CONTROLLER_READS,
+  CRD,
   VOLUME,
 ]);
 

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { apiUnavailable } from '../../../../src/checks/finalizers/api-unavailable.ts';
+import { clusterOfObjects } from '../../../../src/cluster/saved/objects.ts';
 import { DEPLOYMENT } from '../../../../src/model/kinds.ts';
-import { server, terminating } from '../../../support/deletions.ts';
+import { server, terminating, widget } from '../../../support/deletions.ts';
 import { runAll, runCheck } from '../../../support/diagnose.ts';
 import { mangled } from '../../../support/mangle.ts';
 import * as build from '../../../support/objects.ts';
@@ -81,6 +82,20 @@ test('a dead conversion webhook is a warning while lists work, and its CRD is ne
   const { severity, subject, fixes } = await finding([converted]);
   expect({ severity, kind: subject.kind }).toEqual({ severity: 'warning', kind: 'CustomResourceDefinition' });
   expect(fixes.flatMap(({ changes }) => changes)).toEqual([]);
+});
+
+test.each([
+  ['seen', [widget()]],
+  ['unseen', []],
+])('a conversion that hangs is the one cause of a namespace held by its %s objects', async (_, widgets) => {
+  const objects = [converted, terminating('shop'), ...adapter(), ...widgets];
+  const cluster = clusterOfObjects(objects, { now: new Date(), complete: true });
+  const scan = async (kind, query, visit) => {
+    const read = await cluster.scan(kind, query, visit);
+    return kind.kind === 'Widget' ? { known: false, why: 'failed', reason: 'widgets.acme.io: timed out' } : read;
+  };
+  const { alarms } = await runAll(objects, { override: { scan } });
+  expect(alarms).toMatchObject([{ check: 'api-unavailable', confidence: 'likely', affected: [{ name: 'shop' }] }]);
 });
 
 test('one dead operator with a webhook, an API and a conversion is one finding', async () => {

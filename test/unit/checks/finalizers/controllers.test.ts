@@ -54,6 +54,14 @@ describe('a controller that is there is never called gone', () => {
       'by managedFields',
       [deleting(widget('one', addedBy('sprocket', FINALIZER)), [FINALIZER]), ...server('tools', 'sprocket')],
     ],
+    [
+      'by a field manager with a short name',
+      [deleting(widget('one', addedBy('db-operator', FINALIZER)), [FINALIZER]), ...server('tools', 'db-operator')],
+    ],
+    [
+      'by a short group',
+      [deleting(widget('one', {}, 's3.acme.io/v1'), [FINALIZER]), ...server('tools', 's3-operator')],
+    ],
     ['outside the cluster, by its lease', [stuck, lease(0)]],
     [
       'outside the cluster, by a recent write',
@@ -92,6 +100,12 @@ describe('a controller that is gone', () => {
     const { findings } = await runCheck(finalizerControllerGone, [...base, stuck, ...others]);
     expect(findings).toMatchObject([{ severity: 'critical', confidence: 'likely' }]);
     expect(findings[0].fixes[0]).toMatchObject({ safety: 'risky', reversible: false });
+  });
+
+  test('is not mistaken for an application that shares a word with it', async () => {
+    const held = deleting(widget('one', addedBy('widget-operator', FINALIZER)), [FINALIZER]);
+    const { alarms } = await runAll([...base, held, ...server('tools', 'widget-shop')]);
+    expect(alarms).toMatchObject([{ check: 'finalizer-controller-gone' }]);
   });
 
   test('is one finding for its objects and their namespace, and only its finalizer goes', async () => {

@@ -203,3 +203,36 @@ test('a namespace that nothing explains is a finding, which quotes its condition
   expect(alarms[0].evidence[1].note).toContain('secrets. has 1');
   expect(JSON.stringify(alarms[0].fixes)).not.toContain('finalize');
 });
+
+describe('a namespace whose contents cannot be read', () => {
+  const only = (conditions) => runAll([terminating('shop', conditions)], { complete: false });
+
+  test('is said to wait for the kinds that its conditions name', async () => {
+    const { alarms } = await only({
+      NamespaceContentRemaining:
+        'Some resources are remaining: pods. has 2 resource instances, widgets.acme.io has 1 resource instances',
+    });
+    expect(alarms).toMatchObject([{ summary: 'Namespace shop waits for pods, widgets.acme.io' }]);
+    expect(alarms[0].fixes[0].steps).toEqual([['get', 'pods,widgets.acme.io', '-n', 'shop', '-o', 'yaml']]);
+  });
+
+  test('does not call a policy a webhook', async () => {
+    const { alarms } = await only({
+      NamespaceDeletionContentFailure: `services "web" is forbidden: ValidatingAdmissionPolicy 'keep' with binding 'b' denied request: no`,
+    });
+    expect(alarms).toMatchObject([{ summary: 'Policy keep blocks the deletion of Namespace shop' }]);
+  });
+});
+
+test('a namespace that reports a dead API is believed only where the APIs cannot be seen', async () => {
+  const namespace = terminating('shop', {
+    NamespaceDeletionDiscoveryFailure:
+      'Discovery failed for some groups, 1 failing: unable to retrieve the complete list of server APIs: metrics.io/v1: stale GroupVersion discovery: metrics.io/v1',
+  });
+  expect((await runAll([namespace], { complete: false })).alarms).toMatchObject([
+    { severity: 'critical', fixes: [{ title: 'Repair what serves metrics.io.' }] },
+  ]);
+  expect((await runAll([namespace])).alarms).toMatchObject([
+    { severity: 'warning', summary: 'Namespace shop waits for its controller to try again' },
+  ]);
+});
