@@ -29,21 +29,39 @@ export function describeFailure(error: unknown, argv: string[], isDebugging: boo
   ].join('');
 }
 
-function drained(stream: NodeJS.WriteStream): Promise<unknown> {
-  return new Promise((resolve) => stream.write('', resolve));
+/**
+ * Returns a function that waits for every write so far. In a binary only a write's own callback says that it has left:
+ * an empty write after it returns at once. Ending the stream would shut a socket that other programs may share.
+ */
+function followWrites(stream: NodeJS.WriteStream): () => Promise<unknown> {
+  const write = stream.write.bind(stream);
+  let written: Promise<unknown> = Promise.resolve();
+  stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+    const encoding = rest.find((item) => typeof item === 'string') as BufferEncoding | undefined;
+    const callback = rest.find((item) => typeof item === 'function');
+    let hasRoom = true;
+    const done = new Promise((resolve) => {
+      hasRoom = write(chunk, encoding, (error) => resolve(callback?.(error)));
+    });
+    written = written.then(() => done);
+    return hasRoom;
+  };
+  return () => written;
 }
 
 /** Exits with the code that `work` gives, once all output has left, whatever sockets or timers remain. */
 export function runToExit(work: () => Promise<number>, argv: string[]): void {
+  const stdoutWritten = followWrites(process.stdout);
+  const stderrWritten = followWrites(process.stderr);
   let isEnding = false;
   let lostOutput: Error | undefined;
   const end = async (code: number): Promise<void> => {
     isEnding = true;
-    await drained(process.stdout);
+    await stdoutWritten();
     // A failed write is reported a moment after its callback.
     await new Promise(setImmediate);
     if (lostOutput) process.stderr.write(`error: The output is incomplete: ${lostOutput.message}.\n`);
-    await drained(process.stderr);
+    await stderrWritten();
     process.exit(lostOutput ? COULD_NOT_RUN : code);
   };
   const fail = (error: unknown): void => {
@@ -59,7 +77,8 @@ export function runToExit(work: () => Promise<number>, argv: string[]): void {
   });
   process.stderr.on('error', () => {});
   process.on('uncaughtException', fail).on('unhandledRejection', fail);
-  // Node would exit 0, which reads as a healthy cluster.
+  // With nothing left to do Node would exit 0, which reads as a healthy cluster.
+  process.exitCode = COULD_NOT_RUN;
   process.once('beforeExit', () => fail(new Error('The run stopped before it had an answer.')));
   work().then((code) => (isEnding ? undefined : end(code)), fail);
 }

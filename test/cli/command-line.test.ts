@@ -78,6 +78,10 @@ test('a closed pipe ends quietly, with the usual exit code', async () => {
   expect(await piped('| head -c 1')).toMatchObject({ code: 3, stdout: '{', stderr: '' });
 });
 
+test('a pipe that was closed before the first write ends quietly too', async () => {
+  expect(await piped('2>&1 | true')).toMatchObject({ code: 3, stderr: '' });
+});
+
 test.runIf(existsSync('/dev/full'))('a full disk is not a success', async () => {
   expect(await piped('> /dev/full')).toMatchObject({
     code: 2,
