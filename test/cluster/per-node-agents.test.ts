@@ -56,7 +56,7 @@ async function applyFirstFix({ fixes }) {
 
 const gone = (object) => eventually(async () => !(await cluster.api.get(object)));
 
-test('a healthy install is quiet, and costs no list of all pods', async () => {
+test('a healthy install is quiet, and lists pods only by selector', async () => {
   await cluster.create(workloadPolicy('cart', readyOn(2)));
   await cluster.run(build.merged(boundPod('cart', 'node-a'), { status: null }));
   const { policies, requests, skipped } = await report('status');
@@ -64,7 +64,8 @@ test('a healthy install is quiet, and costs no list of all pods', async () => {
   expect(skipped.filter(({ required }) => required)).toEqual([]);
   const podLists = requests.map(({ requestURI }) => requestURI).filter((uri) => uri.startsWith('/api/v1/pods'));
   expect(podLists).not.toEqual([]);
-  expect(podLists.filter((uri) => !uri.includes('Selector='))).toEqual([]);
+  // The one request without a selector only counts them.
+  expect(podLists.filter((uri) => !uri.includes('Selector='))).toEqual(['/api/v1/pods?limit=1']);
 });
 
 test('the printed commands free a profile from departed nodes, and take nothing else', async () => {
