@@ -97,8 +97,8 @@ async function report(
     since: observation?.since,
     evidence: [callEvidence(group, webhooks), ...served, ...chain.filter((link) => link !== undefined)],
     fixes: [path.fix],
-    // A call that failed for no known reason is explained by any fault of its certificate.
-    causedBy: observation?.isVague ? webhooks.map(({ name }) => trouble.gate(name)) : [],
+    // A bad answer is explained by any known fault of the webhook: its certificate, or a policy that is gone.
+    causedBy: isBadAnswer ? webhooks.map(({ name }) => trouble.gate(name)) : [],
   };
 }
 

@@ -14,6 +14,7 @@ import {
   serverPod,
 } from '../../../support/kubewarden.ts';
 import * as build from '../../../support/objects.ts';
+import { refusedWith } from '../../../support/served.ts';
 import { expectSurvivesRubbish, withFix } from '../../../support/what-if.ts';
 
 const run = (name, objects, staging = {}) =>
@@ -43,6 +44,13 @@ describe('an orphaned webhook', () => {
     const [finding] = await findings('webhook-orphaned', objects);
     expect(finding).toMatchObject({ severity: 'critical', explains: ['gate:clusterwide-gone.kubewarden.admission'] });
     expect(withFix(objects, finding.fixes[0])).toEqual(healthy);
+  });
+
+  test('is the one finding when a workload has met its 404', async () => {
+    const error =
+      'Internal error occurred: failed calling webhook "clusterwide-gone.kubewarden.admission": failed to call webhook: the server could not find the requested resource';
+    const { alarms } = await runAll([...objects, { ...build.deployment('shop', 'web'), ...refusedWith(error) }]);
+    expect(alarms.map(({ check }) => check)).toEqual(['kubewarden-webhook-orphaned']);
   });
 
   test('is a warning if it fails open', async () => {
