@@ -63,3 +63,12 @@ export function dotted(path: Path): string {
     .join('')
     .replace(/^\./, '');
 }
+
+/** A JSON patch's `test` compares strings as they are encoded, so this escapes what the API server escapes. */
+export function serverJson(value: unknown): string {
+  return JSON.stringify(value).replace(/[&<>\u2028\u2029]/g, unicodeEscape);
+}
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}

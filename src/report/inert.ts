@@ -1,11 +1,12 @@
 // Text from a cluster must stay text wherever it lands.
+import { unicodeEscape } from '../model/json.ts';
 
 // Controls, line separators, and the marks that reorder or hide what follows them.
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u061c\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]/gu;
 
 /** Writes each unprintable character as its JSON escape, so it is also safe on serialised JSON. */
 export function escapeUnprintable(text: string): string {
-  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return text.replace(UNPRINTABLE, unicodeEscape);
 }
 
 /** One line that cannot move the cursor, set a colour or fake another line. */

@@ -1,4 +1,5 @@
 import { type Change, type Fix, operationsOf, WAKE_ANNOTATION } from '../model/fix.ts';
+import { serverJson } from '../model/json.ts';
 import { groupOf, type Ref, versionOf } from '../model/ref.ts';
 import { escapeUnprintable, shellWord } from './inert.ts';
 
@@ -34,7 +35,7 @@ export function objectArguments({ apiVersion, kind, namespace, name }: Ref): str
 
 export function changeCommand(change: Change, invocation: Invocation): string {
   const object = objectArguments(change.target);
-  const json = (value: unknown): string => escapeUnprintable(JSON.stringify(value));
+  const json = (value: unknown): string => escapeUnprintable(serverJson(value));
   switch (change.type) {
     case 'patch':
     case 'remove-finalizers':

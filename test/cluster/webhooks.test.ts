@@ -55,6 +55,17 @@ describe.concurrent('a deadlock', () => {
   });
 });
 
+it('guards a value with &, < or > in a way that the server accepts, by fix, by undo and by kubectl', async () => {
+  await cluster.addNamespace('escapes');
+  const matchConditions = [{ name: 'sized', expression: 'size(object.spec.containers) > 0 && 1 < 2 && "é" != ""' }];
+  const server = await cluster.backend('escapes', 'guard');
+  await cluster.create(gate('escapes', server, { matchConditions }));
+  const [{ id, fixes }] = (await alarms('webhooks', '-n', 'escapes')).alarms;
+  const fix = ['fix', id, '--option=2', '--yes', '--allow-risky', '-n', 'escapes'];
+  for (const args of [fix, ['undo', '--yes']]) expect(await cluster.doctor(args)).toMatchObject({ code: 0 });
+  await cure(fixes[1]);
+});
+
 describe('a leftover webhook', () => {
   it('is found from a scan, a victim and its error alike, by reading only', async () => {
     await cluster.addNamespace('leftover');

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../model/errors.ts';
+import { serverJson } from '../../../model/json.ts';
 import { REDACTED } from '../../../model/redaction.ts';
 import { SECOND } from '../../../model/time.ts';
 import type { Credential, CredentialSource } from '../kubeconfig/credentials.ts';
@@ -98,7 +99,7 @@ export class Transport {
 
   async #sendAs({ credential, options }: Login, request: Request, deadline: Deadline): Promise<Outcome> {
     const { url, impersonation } = this.target;
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : serverJson(request.body);
     const headers = {
       Accept: request.accept ?? 'application/json',
       'Accept-Encoding': 'gzip',
