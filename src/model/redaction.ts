@@ -8,3 +8,7 @@ export const REDACTED = '[redacted]';
 export function isRedacted(value: unknown): boolean {
   return typeof value === 'string' && value.includes(REDACTED);
 }
+
+export function isNumberedMarker(value: unknown): boolean {
+  return typeof value === 'string' && value.includes(`${REDACTED}#`);
+}

@@ -15,6 +15,8 @@ const KEPT_FLAGS = /(namespace(s|-prefix|-suffix)?|name|selector|operation|port|
 const PLAIN_SETTING = /^(true|false|\d{1,5}(ms|[smh])?|)$/i;
 /** A policy's variable or wildcard is a rule, not a value. */
 const PLACEHOLDER = /^(\{\{[^{}'"`]*\}\}|\?\*|\*|)$/;
+/** A path segment with a long run of letters and digits is no word. */
+const TOKEN_IN_PATH = /(?<=[^/]\/)(?=[^/]*\d)[^/?]*[A-Za-z0-9]{16}[^/?]*/g;
 const LABEL_FIELDS = new Set(['labels', 'matchLabels', 'nodeSelector']);
 const HIDDEN_MAPS = new Set(['stringData', 'binaryData', 'env', 'headers', 'settings']);
 const MESSAGE_FIELDS = new Set(['message', 'note', 'error']);
@@ -48,6 +50,8 @@ export class Redactor {
     if (Array.isArray(value)) return value.map((item) => this.#hide(item));
     if (isRecord(value)) return mapValues(value, (item) => this.#hide(item));
     if (value === null || value === undefined || PLACEHOLDER.test(String(value))) return value;
+    // What a variable within it stands for is not known, so it can be compared with nothing.
+    if (String(value).includes('{{')) return REDACTED;
     const marker = this.#markers.get(String(value)) ?? `${REDACTED}#${this.#markers.size + 1}`;
     this.#markers.set(String(value), marker);
     return marker;
@@ -104,6 +108,7 @@ export class Redactor {
   #text(key: string, text: string): unknown {
     if (key === 'patchesJson6902') return this.#patches(text);
     if (key === 'caBundle') return text;
+    if (key === 'url') return scrubText(text).replace(TOKEN_IN_PATH, REDACTED);
     if (MESSAGE_FIELDS.has(key)) return scrubMessage(text);
     if (key === 'expression') return scrubText(scrubExpression(text));
     return namesCredential(key) && !/^(true|false)$/.test(text) ? this.#hide(text) : scrubText(text);

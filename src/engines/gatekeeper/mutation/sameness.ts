@@ -1,7 +1,7 @@
 // The API server defaults and normalises a mutated object before it compares it with the stored one.
 import { unique } from '../../../model/collections.ts';
 import { isRecord, type JsonRecord, recordAt } from '../../../model/json.ts';
-import { isRedacted, REDACTED } from '../../../model/redaction.ts';
+import { isNumberedMarker, isRedacted } from '../../../model/redaction.ts';
 
 export type Sameness = 'same' | 'different' | 'unknown';
 
@@ -42,10 +42,6 @@ function isBlank(value: unknown, field: string): boolean {
   if (isRecord(value))
     return /^(resources|limits|requests|nodeSelector)$/.test(field) && Object.keys(value).length === 0;
   return !value && DROPPED_WHEN_ZERO.test(field);
-}
-
-function isNumberedMarker(value: unknown): boolean {
-  return typeof value === 'string' && value.replace(/#\d+$/, '#') === `${REDACTED}#`;
 }
 
 function withDefaultRequests(resources: JsonRecord): JsonRecord {

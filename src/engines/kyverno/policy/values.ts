@@ -1,6 +1,6 @@
 // JSON values of which only a part may be known.
 import { at, isRecord, type JsonRecord } from '../../../model/json.ts';
-import { isRedacted, REDACTED } from '../../../model/redaction.ts';
+import { isNumberedMarker, isRedacted } from '../../../model/redaction.ts';
 import { allOf, type Truth } from './truth.ts';
 
 export const UNKNOWN = Symbol('unknown');
@@ -32,12 +32,8 @@ export function member(value: unknown, key: string | number): unknown {
   return isRedacted(held) ? UNKNOWN : held;
 }
 
-function isNumbered(value: unknown): boolean {
-  return typeof value === 'string' && value.includes(`${REDACTED}#`);
-}
-
 export function sameValue(a: unknown, b: unknown): Truth {
-  if (isNumbered(a) && isNumbered(b)) return a === b;
+  if (isNumberedMarker(a) && isNumberedMarker(b)) return a === b;
   if ([a, b].some((value) => value === UNKNOWN || isRedacted(value))) return undefined;
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && allOf(a.map((item, index) => sameValue(item, b[index])));

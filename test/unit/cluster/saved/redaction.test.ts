@@ -32,6 +32,9 @@ test.each(
     "a probe's header": podWith({
       livenessProbe: { httpGet: { path: `/?key=${S}`, httpHeaders: [{ name: 'X', value: S }] } },
     }),
+    "a token in a webhook's path": build.validatingWebhooks('a', [
+      build.webhook('a', { clientConfig: { url: `https://a.io/check/${S}0123456789abc` } }),
+    ]),
     'last-applied': annotated('kubectl.kubernetes.io/last-applied-configuration', S),
     'a copy in an annotation': annotated('a.io/spec', JSON.stringify({ env })),
     'a token in an annotation': annotated('a.io/api-token', S),
@@ -169,4 +172,9 @@ test("of all schemas, only those of Gatekeeper's mutators are kept", () => {
   const schemaOf = (crd) => redact(crd).spec.versions[0].schema;
   expect(schemaOf(assignCrd(true))).toEqual(assignCrd(true).spec.versions[0].schema);
   expect(schemaOf(build.crd('a.io', 'Thing'))).toBeUndefined();
+});
+
+test('a value with a variable in it gets no number, as it may equal any other', () => {
+  const { spec } = redact(podWith({ env: [{ name: 'A', value: 'http://{{request.namespace}}' }] }));
+  expect(spec.containers[0].env[0].value).toBe('[redacted]');
 });
