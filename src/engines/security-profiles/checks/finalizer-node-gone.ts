@@ -24,11 +24,13 @@ function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
   const nodes = unique(finalizersOf(gone).map(nodeNamedBy));
   const departed = nodes.length === 1 ? 'a departed node' : counted(nodes.length, 'departed node');
   const total = gone.reduce((sum, { finalizers }) => sum + finalizers.length, 0);
+  // A file does not say whether its nodes were chosen by a selector or by name.
+  const hasEveryNode = context.cluster.discovery.complete;
   return {
     ...heldDraft(holds),
     identity: state,
     severity: state === 'stuck' ? 'critical' : 'warning',
-    confidence: 'confirmed',
+    confidence: hasEveryNode ? 'confirmed' : 'likely',
     summary:
       state === 'stuck'
         ? `${named(holds)} cannot be deleted: held by ${departed}`
@@ -42,7 +44,8 @@ function draft(state: 'stuck' | 'idle', holds: Holds, context: Context): Draft {
     fixes: [
       {
         title: `Remove the ${total === 1 ? 'finalizer' : counted(total, 'finalizer')} of ${departed}${also}, and no other.`,
-        safety: 'safe',
+        safety: hasEveryNode ? 'safe' : 'risky',
+        cost: hasEveryNode ? undefined : 'Check first that the files hold every node.',
         lasting:
           'From v0.8.4 the operator clears most of these itself, but not once a deletion has begun. Where nodes come and go, prune before deleting profiles.',
         ...removing(holds, (node) => finalizersOfNode(node).filter((name) => !obsolete.includes(name))),

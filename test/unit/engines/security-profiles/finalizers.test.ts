@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { securityProfiles } from '../../../../src/engines/security-profiles/index.ts';
 import { NODE_STATUS } from '../../../../src/engines/security-profiles/kinds.ts';
 import { NODE, POD } from '../../../../src/model/kinds.ts';
-import { runCheck } from '../../../support/diagnose.ts';
+import { runAll, runCheck } from '../../../support/diagnose.ts';
 import * as build from '../../../support/objects.ts';
 import {
   nodeFinalizer,
@@ -24,6 +24,14 @@ describe('finalizer-node-gone', () => {
       profile('SeccompProfile', 'audit', nodes, { finalizers: ['example.com/x-deleted'] }),
     ];
     expect(await findingsIn(objects)).toEqual([]);
+  });
+
+  test('is not sure from plain files, which may hold only some nodes', async () => {
+    const objects = [build.node('node-1'), profile('SeccompProfile', 'audit', ['node-1', 'node-2'])];
+    const { findings } = await runAll(objects, { complete: false });
+    expect(findings).toMatchObject([
+      { check: 'finalizer-node-gone', confidence: 'likely', fixes: [{ safety: 'risky' }] },
+    ]);
   });
 
   test('removes only what no node owns, and awaits only the deletions that this ends', async () => {
