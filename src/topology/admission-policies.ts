@@ -142,7 +142,7 @@ export function matchPolicy(policy: AdmissionPolicy, binding: PolicyBinding, req
   if (policy.type === 'mutating' && request.operation === 'DELETE') {
     return { answer: 'no', reason: 'a DELETE has no object to mutate' };
   }
-  const { refuses, ...own } = matchCriteria(policy.criteria, request);
+  const { refuses, ...own } = matchCriteria(policy.criteria, request, 'api-server');
   if (own.answer === 'no' && !refuses) return own;
 
   const rules = binding.criteria.rules?.length ? binding.criteria.rules : [EVERY_REQUEST];

@@ -1,3 +1,4 @@
+import { knownInPart } from '../../../admission/cel.ts';
 import { matchWebhook } from '../../../admission/match.ts';
 import { type Failure, gateOf, parseFailure } from '../../../admission/messages.ts';
 import { coversResource, includes, type Rule } from '../../../admission/rules.ts';
@@ -79,19 +80,24 @@ export async function gatesOf(context: Context, request: AdmissionRequest | unde
   ];
 }
 
+/** A condition on the rest of a scanned object is unknown, and not an error. */
+function inPart(object: KubeObject): KubeObject {
+  return knownInPart(object, 'only its metadata was read');
+}
+
 /** Removing a finalizer is an UPDATE, even when it is the last. */
 export async function gatesOfRemoval(context: Context, object: KubeObject, finalizer: string): Promise<Gate[]> {
-  const request = await requestFor(context, 'UPDATE', object);
+  const request = await requestFor(context, 'UPDATE', inPart(object));
   const finalizers = object.metadata.finalizers?.filter((name) => name !== finalizer);
   return gatesOf(
     context,
-    request && { ...request, object: { ...object, metadata: { ...object.metadata, finalizers } } },
+    request && { ...request, object: { ...inPart(object), metadata: { ...object.metadata, finalizers } } },
   );
 }
 
 export async function gatesOfDeletes(context: Context, objects: KubeObject[], requester: Identity): Promise<Gate[]> {
   const gates = await collect(objects, async (object) =>
-    gatesOf(context, await requestFor(context, 'DELETE', object, { requester })),
+    gatesOf(context, await requestFor(context, 'DELETE', inPart(object), { requester })),
   );
   return uniqueBy(gates, ({ name }) => name);
 }
