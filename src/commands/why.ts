@@ -1,12 +1,13 @@
 import { text as readText } from 'node:stream/consumers';
 import { Args, Flags } from '@oclif/core';
+import { deletionRows } from '../checks/finalizers/index.ts';
 import { diagnose, inSkippedOrder, type Plan } from '../diagnosis/diagnose.ts';
 import type { Outcome, Session } from '../diagnosis/session.ts';
+import type { Analysis } from '../model/check.ts';
 import { UserError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
-import type { KubeObject } from '../model/object.ts';
-import { describe, groupOf, namespaceOf, refKey, refOf } from '../model/ref.ts';
-import type { PolicyRow } from '../model/tables.ts';
+import { isDeleting, type KubeObject } from '../model/object.ts';
+import { describe, groupOf, namespaceOf, type Ref, refKey, refOf } from '../model/ref.ts';
 import { counted } from '../model/wording.ts';
 import type { Report } from '../report/document.ts';
 import { inquireAboutError } from '../why/from-error.ts';
@@ -70,8 +71,7 @@ export class Why extends DoctorCommand {
     const inquiry = await session.attempt('why', (context) => inquireAboutObject(context, object), undefined);
     suspects.push(...(inquiry.value?.suspects ?? []));
     const report = await answer(session, plan, inquiry, `the trouble with ${describe(object)}`);
-    const policies = await rowsOf(session, object);
-    return this.finish(policies.length > 0 ? { ...report, policies, shown: 'policies' } : report, session, flags);
+    return this.finish({ ...report, ...(await tableAbout(session, object)) }, session, flags);
   }
 
   private finish(report: Report, { cluster }: Session, flags: DiagnosisValues): number {
@@ -113,10 +113,13 @@ function verdictOf(causes: Finding[], topic: string): string | undefined {
   return `${counted(causes.length, 'finding')} ${causes.length === 1 ? 'bears' : 'bear'} on ${topic}.`;
 }
 
-/** For a policy, its real coverage. */
-async function rowsOf(session: Session, object: KubeObject): Promise<PolicyRow[]> {
+/** The verdicts on its finalizers if it is being deleted, or else, for a policy, its real coverage. */
+async function tableAbout(session: Session, object: KubeObject): Promise<Partial<Report>> {
+  const own = async <Row extends { object: Ref }>(rows: Analysis<Row[]>): Promise<Row[]> =>
+    (await session.attempt('why', rows, [])).value.filter((row) => refKey(row.object) === refKey(refOf(object)));
+  const deletions = isDeleting(object) ? await own(deletionRows) : [];
+  if (deletions.length > 0) return { deletions, shown: 'deletions' };
   // Policies live in API groups with a domain. Workloads are spared the cost of the table.
-  if (!groupOf(object.apiVersion).includes('.')) return [];
-  const rows = await session.attempt('why', allPolicyRows, []);
-  return rows.value.filter((row) => refKey(row.object) === refKey(refOf(object)));
+  const policies = groupOf(object.apiVersion).includes('.') ? await own(allPolicyRows) : [];
+  return policies.length > 0 ? { policies, shown: 'policies' } : {};
 }

@@ -55,7 +55,13 @@ export function fold(findings: Finding[]): Finding[] {
 function absorb(root: Finding, symptoms: Finding[]): Finding {
   if (symptoms.length === 0) return root;
   const all = [root, ...symptoms];
-  const victims = symptoms.flatMap(({ subject, affected }) => [subject, ...affected]);
+  // The same fault, seen another way, brings its victims. Its subject is not one.
+  const explained = new Set(root.explains);
+  const isTwin = ({ check, explains = [] }: Finding): boolean =>
+    check === root.check && explains.some((trouble) => explained.has(trouble));
+  const victims = symptoms.flatMap((symptom) =>
+    isTwin(symptom) ? symptom.affected : [symptom.subject, ...symptom.affected],
+  );
   const others = victims.filter((ref) => refKey(ref) !== refKey(root.subject));
   const affected = sortBy(uniqueBy([...root.affected, ...others], refKey), refKey);
   const unread = Math.max(...all.map((finding) => finding.affectedCount - finding.affected.length));

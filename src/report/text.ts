@@ -129,11 +129,14 @@ function closingLines(report: Report, invocation: Invocation, screen: Screen): s
   ].filter(Boolean);
   const advice = !screen.wide && hidden.length > 0 ? ` -o wide adds ${hidden.join(' and ')}.` : '';
   const reasons = gaps(report.skipped, screen.wide ? Infinity : 2);
+  const isLocalUser = reasons.filter((reason) => reason.includes('forbidden')).length > MOST.gaps;
+  const isNarrowed = invocation.diagnosis.some((flag) => flag.startsWith('-n '));
   const shown = screen.wide ? reasons : reasons.slice(0, MOST.gaps);
   return [
     ...hanging(screen, '', `${tally(report)}${advice}`),
     ...(reasons.length > 0 ? [paint(screen, 'yellow', 'Not checked:')] : []),
     ...shown.flatMap((reason) => hanging(screen, '  - ', reason)),
     ...(reasons.length > shown.length ? [`  - … and ${reasons.length - shown.length} more; -o wide lists them.`] : []),
+    ...(isLocalUser && !isNarrowed ? ['If your rights are in one namespace, name it with -n.'] : []),
   ];
 }

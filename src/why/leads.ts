@@ -66,7 +66,8 @@ async function fromWorkload(context: Context, workload: Workload): Promise<Lead>
     related: [top, ...pods],
     // Every broken gate on the way counts: the refusal names only the first.
     troubles: request ? [trouble.noPods(refOf(top)), ...[...gates, ...(blamed ? [blamed] : [])].map(trouble.gate)] : [],
-    areas: sick ? ['status'] : [],
+    // A pod can be ready and unprotected.
+    areas: ['status'],
     lookedAt: [
       `${describe(workload)}: ${ready}/${wanted} ready; ${read.known ? counted(pods.length, 'pod') : 'its pods could not be read'}`,
       refusal ? 'its controller was refused when it last tried to create a pod' : 'no refusal of its pods is recorded',

@@ -72,7 +72,9 @@ export async function harmOf(
   group: WebhookGroup,
   webhooks: Webhook[] = group.webhooks,
 ): Promise<Harm> {
-  const [closed, all] = await Promise.all([
+  const failingOpen = webhooks.filter(({ failsClosed }) => !failsClosed);
+  const [open, closed, all] = await Promise.all([
+    reachOf(context, failingOpen),
     reachOf(
       context,
       webhooks.filter(({ failsClosed }) => failsClosed),
@@ -95,7 +97,9 @@ export async function harmOf(
       ...common,
       severity: 'critical',
       effect: 'requests are refused',
-      impact: closed.description,
+      impact: open.anything
+        ? `${closed.description} are refused; ${open.description} pass unchecked`
+        : closed.description,
     };
   if (all.anything)
     return {
