@@ -87,7 +87,7 @@ export abstract class Repairing extends Scan {
 
     const report: FixReport = {
       source,
-      dryRun: flags['dry-run'],
+      dryRun: Boolean(flags['dry-run']),
       left,
       skipped: errand.isSweep ? diagnosis.skipped.filter(({ required }) => required) : [],
       ...(await carryOut(flags, dialogue, workshop, prepared)),
