@@ -1,4 +1,5 @@
 // What each policy reports, beside what is really enforced.
+
 import type { Context } from '../../../model/check.ts';
 import { found } from '../../../model/cluster.ts';
 import { groupBy, isDefined, unique } from '../../../model/collections.ts';
@@ -7,6 +8,7 @@ import { VALIDATING_POLICY } from '../../../model/kinds.ts';
 import { refOf } from '../../../model/ref.ts';
 import type { PolicyRow } from '../../../model/tables.ts';
 import { listed } from '../../../model/wording.ts';
+import { effectOfBreakdown } from '../../../topology/breakdown.ts';
 import { droppedRequests, filteredRules } from '../filtering/drops.ts';
 import { isUnloaded } from '../gates/walk.ts';
 import { findInstall, type Install } from '../install/install.ts';
@@ -142,6 +144,9 @@ async function standingOf(context: Context, install: Install, policy: Policy, lo
       reason: `Kyverno is down (${outage.reason}), so requests ${blocks ? 'fail' : 'pass unchecked'}`,
     };
   }
+  const serving = webhooks.find((webhook) => servesPolicy(install, webhook, policy));
+  const breakdown = serving && (await effectOfBreakdown(context, serving, 'Kyverno'));
+  if (breakdown) return breakdown;
   if (isUnloaded(install, policy))
     return { effective: 'not-enforced', reason: 'Kyverno does not load a policy that is not Ready' };
   if (losses.length > 0) {

@@ -69,6 +69,12 @@ describe('status', () => {
     expect(stopped.reason).toContain('pass unchecked');
   });
 
+  test('Ready means nothing while its webhook has a placeholder for a CA', async () => {
+    const objects = install();
+    for (const { clientConfig } of objects.flatMap(({ webhooks = [] }) => webhooks)) clientConfig.caBundle = 'Cg==';
+    expect(await analyse(engine.policies, [...objects, guard])).toMatchObject([{ effective: 'not-enforced' }]);
+  });
+
   test('what could not be read is unknown', async () => {
     expect(await analyse(engine.policies, [guard], { complete: false })).toMatchObject([{ effective: 'unknown' }]);
     expect(await analyse(engine.policies, [...install(), guard], { forbidden: [CONFIG_MAP] })).toMatchObject([
