@@ -1,19 +1,15 @@
 import pLimit from 'p-limit';
 import { type Failure, gateOf, parseFailure, withoutUrlPaths } from '../admission/messages.ts';
 import type { Context } from '../model/check.ts';
-import { seen } from '../model/cluster.ts';
 import { collect } from '../model/collections.ts';
 import { type Change, wakeOf } from '../model/fix.ts';
-import { DAEMON_SET, DEPLOYMENT, EVENT, JOB, type Kind, REPLICA_SET, STATEFUL_SET } from '../model/kinds.ts';
-import { controllerOf } from '../model/ref.ts';
+import { EVENT } from '../model/kinds.ts';
 import { refusalOf } from './refusals.ts';
-import { podFrom, type Workload, wantsPods } from './workloads.ts';
+import { workloadsShortOfPods } from './short-workloads.ts';
+import { WEBHOOK_READS } from './webhooks.ts';
+import { podFrom, WORKLOAD_KINDS, type Workload } from './workloads.ts';
 
-const KINDS: Kind[] = [DEPLOYMENT, DAEMON_SET, STATEFUL_SET, JOB];
-export const REFUSED_WORKLOAD_READS = [...KINDS, REPLICA_SET, EVENT];
-
-// The ReplicaSets of Deployments are many, and say nothing that their owners do not.
-const STANDS_ALONE = { matchExpressions: [{ key: 'pod-template-hash', operator: 'DoesNotExist' }] };
+export const REFUSED_WORKLOAD_READS = [...WORKLOAD_KINDS, EVENT, ...WEBHOOK_READS];
 
 const MOST_PROBES = 20;
 
@@ -28,12 +24,7 @@ export type RefusedWorkload = {
 };
 
 export async function refusedWorkloads(context: Context): Promise<RefusedWorkload[]> {
-  const { namespace } = context.options;
-  const workloads = await collect(KINDS, async (kind) => seen(await context.cluster.list(kind, { namespace })));
-  const replicaSets = seen(await context.optional.list(REPLICA_SET, { namespace, labels: STANDS_ALONE }));
-  const short = [...workloads, ...replicaSets.filter((set) => controllerOf(set)?.kind !== 'Deployment')].filter(
-    wantsPods,
-  );
+  const short = await workloadsShortOfPods(context);
   if (context.prober && short.length > MOST_PROBES) {
     context.skip(`dry-run pods for ${short.length - MOST_PROBES} more workloads: narrow the run with -n`, false);
   }

@@ -4,6 +4,9 @@ import { DAY, formatDuration } from '../model/time.ts';
 // Kyverno renews 15 days early, so a longer notice would alarm on a healthy install.
 const NOTICE = 14 * DAY;
 
+// Parsing is slow, and many webhooks share a bundle.
+const parsed = new Map<string, X509Certificate>();
+
 /** The certificates in base64-encoded PEM. Like the API server, it passes over blocks that it cannot read. */
 export function certificatesIn(encoded: string | undefined): X509Certificate[] {
   const blocks = Buffer.from(encoded ?? '', 'base64')
@@ -11,7 +14,9 @@ export function certificatesIn(encoded: string | undefined): X509Certificate[] {
     .match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g);
   return (blocks ?? []).flatMap((block) => {
     try {
-      return [new X509Certificate(block)];
+      const certificate = parsed.get(block) ?? new X509Certificate(block);
+      parsed.set(block, certificate);
+      return [certificate];
     } catch {
       return [];
     }

@@ -16,32 +16,29 @@ const SIGNS: [NodeProfile['type'], RegExp][] = [
   ['AppArmor', /apparmor profile not found|enforce apparmor.*not loaded|attr\/(apparmor\/)?exec.*no such file/i],
 ];
 
-/** They fit in one request. */
-const FEW_PODS = 500;
+/** A selector on the phase spares the client and not the server, which still reads every pod. */
+const MOST_PODS_TO_SEARCH = { Pending: 5000, Running: 500 };
 
 export async function blockedPods(context: Context): Promise<Blocked[]> {
   const blocked: Blocked[] = [];
   const visit = (pod: Pod): void => void blocked.push(...blockOf(pod));
-  const { namespace } = context.options;
-  const [, restarting] = await Promise.all([
-    context.cluster.scan(POD, { namespace, fields: { 'status.phase': 'Pending' } }, visit),
-    whereToLook(context),
-  ]);
-  // A pod whose container has run before stays Running. No selector finds those.
-  await Promise.all(
-    restarting.map((name) =>
-      context.optional.scan(POD, { namespace: name, fields: { 'status.phase': 'Running' } }, visit),
-    ),
-  );
+  const pods = await context.optional.sample(POD, 1, context.options.namespace);
+  // A pod whose container has run before stays Running.
+  const searches = Object.entries(MOST_PODS_TO_SEARCH).map(async ([phase, most]) => {
+    // Events can be lost, so they only narrow a search that would be costly.
+    const isCheap = pods.known ? pods.value.total <= most : phase === 'Pending';
+    const places = isCheap ? [context.options.namespace] : await namespacesWithFailures(context);
+    const reader = phase === 'Pending' ? context.cluster : context.optional;
+    await Promise.all(
+      places.map((namespace) => reader.scan(POD, { namespace, fields: { 'status.phase': phase } }, visit)),
+    );
+  });
+  await Promise.all(searches);
   return sortBy(blocked, ({ pod }) => qualifiedName(pod));
 }
 
-/** Everywhere if there are few pods, as events can be lost. Otherwise in the namespaces that events point to. */
-async function whereToLook(context: Context): Promise<(string | undefined)[]> {
-  const { namespace } = context.options;
-  const pods = await context.optional.sample(POD, 1, namespace);
-  if (pods.known && pods.value.total <= FEW_PODS) return [namespace];
-  const query = { namespace, fields: { reason: 'Failed' } };
+async function namespacesWithFailures(context: Context): Promise<string[]> {
+  const query = { namespace: context.options.namespace, fields: { reason: 'Failed' } };
   const events = seen(await context.optional.list(EVENT, query));
   const telling = events.filter(({ message = '' }) => SIGNS.some(([, sign]) => sign.test(message)));
   return unique(telling.flatMap(({ metadata }) => metadata.namespace ?? []));

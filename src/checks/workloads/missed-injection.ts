@@ -10,7 +10,8 @@ import { selects } from '../../model/labels.ts';
 import { isDeleting } from '../../model/object.ts';
 import { describe, qualifiedName, refOf } from '../../model/ref.ts';
 import { counted, listed } from '../../model/wording.ts';
-import { WEBHOOK_READS, webhooksMeeting } from '../../topology/webhooks.ts';
+import { isCheapToList } from '../../topology/short-workloads.ts';
+import { allWebhooks, WEBHOOK_READS, webhooksMeeting } from '../../topology/webhooks.ts';
 import { podRequestOf, replicasOf, templateOf, type Workload } from '../../topology/workloads.ts';
 import { injectionRequestIn } from './injection.ts';
 
@@ -25,11 +26,23 @@ export const podsMissedInjection: Check = {
   reads: [...WEBHOOK_READS, ...KINDS, POD],
   async run(context) {
     const { namespace } = context.options;
-    const workloads = await collect(KINDS, async (kind) => seen(await context.cluster.list(kind, { namespace })));
+    const open = (await allWebhooks(context)).filter(isOpenMutator);
+    if (open.length === 0) return [];
+    // A long list of workloads is worth reading only for something that calls itself an injector.
+    const hasInjector = open.some(({ name, configuration }) =>
+      /inject|sidecar/.test(`${name} ${configuration.metadata.name}`),
+    );
+    const workloads = await collect(KINDS, async (kind) =>
+      hasInjector || (await isCheapToList(context, kind)) ? seen(await context.cluster.list(kind, { namespace })) : [],
+    );
     const misses = await collect(workloads, (workload) => missOf(context, workload));
     return Array.from(groupBy(misses, ({ injector }) => injector).values(), report);
   },
 };
+
+function isOpenMutator({ type, failsClosed }: Webhook): boolean {
+  return type === 'mutating' && !failsClosed;
+}
 
 function containersOf({ spec }: Pick<Partial<Pod>, 'spec'>): string[] {
   return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ name }) => name);
@@ -41,9 +54,7 @@ async function missOf(context: Context, workload: Workload): Promise<Miss[]> {
   // Only a sibling can show what a pod should have had.
   if (!request || replicasOf(workload).wanted < 2) return [];
   const creation = await podRequestOf(context, workload);
-  const open = (creation ? await webhooksMeeting(context, creation) : []).filter(
-    ({ type, failsClosed }) => type === 'mutating' && !failsClosed,
-  );
+  const open = (creation ? await webhooksMeeting(context, creation) : []).filter(isOpenMutator);
   const domain = request.split('/')[0]?.split('.').slice(-2).join('.') ?? '';
   const injector = open.find(({ name }) => name.includes(domain)) ?? open[0];
   if (!injector) return [];

@@ -162,3 +162,21 @@ describe('a dry-run pod', () => {
     expect((await probing([...GUARD, build.deployment('shop', 'cart')], { code: 403, message })).findings).toEqual([]);
   });
 });
+
+describe('among very many workloads', () => {
+  const crowd = Array.from({ length: 501 }, (_, index) =>
+    build.deployment('default', `idle-${index}`, { replicas: 0 }),
+  );
+  const victim = refused(violation('app'));
+  const check = async (objects) =>
+    (await runCheck(podsRefused, [...GROUND, ...crowd, ...objects], { override: { origin: 'live' } })).findings;
+
+  it('only the namespaces that events point to are read', async () => {
+    expect(await check([victim])).toEqual([]);
+    expect(await check([victim, event(build.replicaSet('shop', 'cart-1'), 'FailedCreate', 1)])).toHaveLength(1);
+  });
+
+  it('all are read when a webhook could be refusing the events too', async () => {
+    expect(await check([victim, gate('guard', 'guard', { rules: [build.rule('CREATE', '*')] })])).toHaveLength(1);
+  });
+});
