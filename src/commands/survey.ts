@@ -4,8 +4,9 @@ import { webhookRows } from '../checks/webhooks/table.ts';
 import { diagnose, inSkippedOrder, type Plan } from '../diagnosis/diagnose.ts';
 import type { Outcome, Session } from '../diagnosis/session.ts';
 import type { Analysis, Area, Context } from '../model/check.ts';
+import type { Read } from '../model/cluster.ts';
 import { collect, sortBy } from '../model/collections.ts';
-import { NODE } from '../model/kinds.ts';
+import { NODE, type Node } from '../model/kinds.ts';
 import { isReady } from '../model/object.ts';
 import { refKey } from '../model/ref.ts';
 import type { PolicyRow } from '../model/tables.ts';
@@ -17,14 +18,17 @@ const TABLE_OF: Record<Area, keyof Tables> = { status: 'policies', webhooks: 'we
 /** The findings and tables of one area, or of all. */
 export async function survey(session: Session, plan: Plan, area?: Area): Promise<Report> {
   // With --check, a table would make reads that the user did not ask for.
+  const shows = (own: Area): boolean => area === own || (!area && !plan.only?.length);
   const table = async <Row>(own: Area, rows: Analysis<Row[]>): Promise<Outcome<Row[]> | undefined> =>
-    area === own || (!area && !plan.only?.length) ? session.attempt(own, rows, []) : undefined;
-  const [diagnosis, policies, webhooks, deletions] = await Promise.all([
+    shows(own) ? session.attempt(own, rows, []) : undefined;
+  const [diagnosis, policies, webhooks, nodes] = await Promise.all([
     diagnose(session, { ...plan, wanted: (check) => !area || check.areas.includes(area) }),
     table('status', allPolicyRows),
     table('webhooks', webhookRows),
-    table('finalizers', deletionRows),
+    // Nodes matter to policies; the other tables are not worth a list that grows with the cluster.
+    shows('status') ? session.cluster.list(NODE) : undefined,
   ]);
+  const deletions = await table('finalizers', deletionRows);
 
   const told = new Set(diagnosis.skipped.filter(({ required }) => required).map(({ reason }) => reason));
   const tableGaps = [policies, webhooks, deletions]
@@ -36,7 +40,7 @@ export async function survey(session: Session, plan: Plan, area?: Area): Promise
     ...diagnosis,
     ...tables,
     skipped: inSkippedOrder([...diagnosis.skipped, ...tableGaps]),
-    overview: await overviewOf(session, tables),
+    overview: overviewOf(session, tables, nodes),
     shown: area && TABLE_OF[area],
   };
 }
@@ -50,9 +54,7 @@ export async function allPolicyRows(context: Context): Promise<PolicyRow[]> {
   return sortBy(rows, ({ object }) => refKey(object));
 }
 
-async function overviewOf({ cluster, options }: Session, { policies, webhooks, deletions }: Tables): Promise<string[]> {
-  // Nodes matter to policies; the other tables are not worth a list that grows with the cluster.
-  const nodes = policies && (await cluster.list(NODE));
+function overviewOf({ options }: Session, { policies, webhooks, deletions }: Tables, nodes?: Read<Node[]>): string[] {
   const unready = nodes?.known ? nodes.value.filter((node) => !isReady(node)).length : 0;
   const parts = [
     options.namespace && `namespace ${options.namespace}`,

@@ -80,7 +80,10 @@ async function runWithCauses(
     outcomes.set(check, { value: uniqueBy(findings, ({ id }) => id), skipped });
   };
   for (let due = checks.filter(({ name }) => asked.has(name)); due.length > 0; ) {
-    await Promise.all(due.map(run));
+    // The scan of every kind goes last, so that it need not fetch what the others have listed.
+    const scansAll = ({ reads }: Check): boolean => reads.includes('all-metadata');
+    await Promise.all(due.filter((check) => !scansAll(check)).map(run));
+    await Promise.all(due.filter(scansAll).map(run));
     const troubles = [...outcomes.values()].flatMap(({ value }) => value).flatMap(({ causedBy = [] }) => causedBy);
     const types = new Set(troubles.map((trouble) => trouble.split(':')[0]));
     due = checks.filter((check) => !outcomes.has(check) && check.explains?.some((type) => types.has(type)));

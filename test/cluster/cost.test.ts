@@ -1,0 +1,66 @@
+import { beforeAll, expect, test } from 'vitest';
+import { useCluster } from '../support/cluster.ts';
+import * as build from '../support/objects.ts';
+
+const cluster = useCluster();
+
+const WHY = ['why', 'deployment/guard', '-n', 'guard'];
+const TRACE = ['trace', 'CREATE', 'deployment/guard', '-n', 'guard'];
+
+async function requestsOf(args) {
+  const { code, requests } = await cluster.doctor(args);
+  expect(code).toBe(0);
+  return requests;
+}
+
+const countsOf = async (commands) => {
+  const counts = [];
+  for (const args of commands) counts.push((await requestsOf(args)).length);
+  return counts;
+};
+
+beforeAll(async () => {
+  await Promise.all([cluster.addNamespace('guard'), cluster.addNamespace('shop')]);
+  const server = await cluster.backend('guard', 'guard');
+  const fields = { clientConfig: server.clientConfig(), rules: [build.rule('CREATE', 'services')] };
+  const webhooks = Array.from({ length: 20 }, (_, index) => build.webhook(`w${index}.example.com`, fields));
+  await cluster.create(build.validatingWebhooks('guard', webhooks));
+});
+
+test('600 more pods cost the scan one more page, and webhooks, why and trace nothing', async () => {
+  const [scan, ...narrow] = await countsOf([[], ['webhooks'], WHY, TRACE]);
+  const gated = { spec: { schedulingGates: [{ name: 'wait' }] } };
+  for (let batch = 0; batch < 30; batch++) {
+    const names = Array.from({ length: 20 }, (_, index) => `pod-${batch}-${index}`);
+    await Promise.all(names.map((name) => cluster.api.create(build.pod('shop', name, gated))));
+  }
+  expect(await countsOf([['webhooks'], WHY, TRACE])).toEqual(narrow);
+  // They are all Pending, so the search of Pending pods takes two more pages too.
+  expect((await requestsOf([])).length).toBeLessThanOrEqual(scan + 3);
+});
+
+test('the scan names itself, pages every list, and fetches none twice', async () => {
+  const requests = await requestsOf([]);
+  expect(new Set(requests.map(({ userAgent }) => userAgent.split('/')[0]))).toEqual(new Set(['kubectl-policy-doctor']));
+  const lists = requests
+    .filter(({ verb }) => verb === 'list')
+    .map(({ requestURI }) => new URL(requestURI, 'https://a'));
+  expect(lists.filter(({ searchParams }) => !searchParams.has('limit') || searchParams.has('resourceVersion'))).toEqual(
+    [],
+  );
+
+  // A limit of one only counts.
+  const firstPages = lists.filter(
+    ({ searchParams }) => !searchParams.has('continue') && searchParams.get('limit') !== '1',
+  );
+  const questions = firstPages.map(({ pathname, searchParams }) =>
+    [pathname, searchParams.get('labelSelector'), searchParams.get('fieldSelector')].join(' '),
+  );
+  expect(questions.filter((question, index) => questions.indexOf(question) !== index)).toEqual([]);
+});
+
+test('webhooks reads only the pods that a selector picks, in one namespace', async () => {
+  const pods = (await requestsOf(['webhooks'])).filter(({ objectRef }) => objectRef?.resource === 'pods');
+  expect(pods).not.toEqual([]);
+  for (const { requestURI } of pods) expect(requestURI).toMatch(/namespaces\/.*labelSelector=/);
+});
