@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { jsonOf, runDoctor } from '../support/program.ts';
 
@@ -23,4 +24,10 @@ it('is plain in a pipe, and has colour in a terminal unless NO_COLOR is set', as
   ]);
   expect([piped, terminal, plain].map(({ stdout }) => stdout.includes('\u001b['))).toEqual([false, true, false]);
   expect(piped.stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
+});
+
+it('prints every line that the README shows', async () => {
+  const [, sample] = readFileSync('README.md', 'utf8').split('```\n');
+  const printed = (await runDoctor(['demo'])).stdout.split('\n');
+  expect(sample.split('\n').filter((line) => line !== '  ...' && !printed.includes(line))).toEqual([]);
 });
