@@ -13,11 +13,15 @@ async function requestsOf(args) {
   return requests;
 }
 
-const countsOf = async (commands) => {
+async function podRequestsOf(args) {
+  return (await requestsOf(args)).filter(({ objectRef }) => objectRef?.resource === 'pods');
+}
+
+async function countsOf(commands) {
   const counts = [];
-  for (const args of commands) counts.push((await requestsOf(args)).length);
+  for (const args of commands) counts.push((await podRequestsOf(args)).length);
   return counts;
-};
+}
 
 beforeAll(async () => {
   await Promise.all([cluster.addNamespace('guard'), cluster.addNamespace('shop')]);
@@ -27,7 +31,7 @@ beforeAll(async () => {
   await cluster.create(build.validatingWebhooks('guard', webhooks));
 });
 
-test('600 more pods cost the scan one more page, and webhooks, why and trace nothing', async () => {
+test('600 more pods cost the scan only their pages, and webhooks, why and trace nothing', async () => {
   const [scan, ...narrow] = await countsOf([[], ['webhooks'], WHY, TRACE]);
   const gated = { spec: { schedulingGates: [{ name: 'wait' }] } };
   for (let batch = 0; batch < 30; batch++) {
@@ -36,7 +40,7 @@ test('600 more pods cost the scan one more page, and webhooks, why and trace not
   }
   expect(await countsOf([['webhooks'], WHY, TRACE])).toEqual(narrow);
   // They are all Pending, so the search of Pending pods takes two more pages too.
-  expect((await requestsOf([])).length).toBeLessThanOrEqual(scan + 3);
+  expect((await podRequestsOf([])).length).toBeLessThanOrEqual(scan + 3);
 });
 
 test('the scan names itself, pages every list, and fetches none twice', async () => {
@@ -60,7 +64,11 @@ test('the scan names itself, pages every list, and fetches none twice', async ()
 });
 
 test('webhooks reads only the pods that a selector picks, in one namespace', async () => {
-  const pods = (await requestsOf(['webhooks'])).filter(({ objectRef }) => objectRef?.resource === 'pods');
+  const pods = await podRequestsOf(['webhooks']);
   expect(pods).not.toEqual([]);
   for (const { requestURI } of pods) expect(requestURI).toMatch(/namespaces\/.*labelSelector=/);
+});
+
+test('twenty webhooks on one server cost few requests', async () => {
+  for (const args of [['webhooks'], WHY, TRACE]) expect((await requestsOf(args)).length).toBeLessThan(36);
 });
