@@ -1,6 +1,6 @@
 import type { Path } from '../model/json.ts';
 
-export const APPARMOR_ANNOTATION = 'container.apparmor.security.beta.kubernetes.io/';
+const APPARMOR_ANNOTATION = 'container.apparmor.security.beta.kubernetes.io/';
 
 /**
  * May an UPDATE of a pod write at this path? `if-appended` fields take new elements and nothing else.

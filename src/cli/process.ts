@@ -7,7 +7,7 @@ const COULD_NOT_RUN = 2;
 /** Anything shorter would also match ordinary words. */
 const SHORTEST_TOKEN = 6;
 
-export function withoutCredentials(text: string, argv: string[]): string {
+function withoutCredentials(text: string, argv: string[]): string {
   const tokens = argv
     .map((word, index) => (argv[index - 1] === '--token' ? word : (/^--token=(.*)/s.exec(word)?.[1] ?? '')))
     .filter((token) => token.length >= SHORTEST_TOKEN);
@@ -16,7 +16,7 @@ export function withoutCredentials(text: string, argv: string[]): string {
     .replace(/(?<=:\/\/)[^\s/]+@/g, `${REDACTED}@`);
 }
 
-export function describeFailure(error: unknown, argv: string[], isDebugging: boolean): string {
+function describeFailure(error: unknown, argv: string[], isDebugging: boolean): string {
   const line = (text: string): string => `${plain(withoutCredentials(text, argv))}\n`;
   if (error instanceof UserError) return line(`error: ${error.message}`) + line(error.nextStep);
   const stack = withoutCredentials((error instanceof Error && error.stack) || '', argv);

@@ -9,7 +9,7 @@ import { type Ref, refKey, refOf } from '../model/ref.ts';
 import { didYouMean } from '../model/suggest.ts';
 import { wildcardMatch } from '../model/wildcard.ts';
 
-export const IGNORE_ANNOTATION = 'policy-doctor/ignore';
+const IGNORE_ANNOTATION = 'policy-doctor/ignore';
 
 /** A value of `--check` or `--ignore`. */
 export type Selector = { id: string } | { check: string; subject?: { kind: string; namespace?: string; name: string } };

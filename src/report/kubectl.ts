@@ -13,7 +13,7 @@ export type Invocation = {
   canFix: boolean;
 };
 
-export function kubectlCommand(args: string[], { connection }: Invocation): string {
+function kubectlCommand(args: string[], { connection }: Invocation): string {
   const [verb = '', ...rest] = args.map(shellWord);
   // After the verb, so that the line starts with what it does; before the rest, which may hold `--`.
   return ['kubectl', verb, ...connection, ...rest].join(' ');
@@ -24,7 +24,7 @@ export function doctorCommand(args: string[], { connection, diagnosis }: Invocat
 }
 
 /** `TYPE/NAME [-n NAMESPACE]`. A patch's paths belong to one version, which is named unless it is a built-in v1. */
-export function objectArguments({ apiVersion, kind, namespace, name }: Ref): string[] {
+function objectArguments({ apiVersion, kind, namespace, name }: Ref): string[] {
   const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
   const isBuiltIn = /^(|\w+|(admissionregistration|apiregistration|networking|rbac\.authorization)\.k8s\.io)$/.test(
     group,

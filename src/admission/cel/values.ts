@@ -54,7 +54,7 @@ export function isMap(value: unknown): value is CelMap {
   return isRecord(value) && !(value instanceof Optional || value instanceof Quantity);
 }
 
-export function isNumeric(value: unknown): value is bigint | number {
+function isNumeric(value: unknown): value is bigint | number {
   return typeof value === 'bigint' || typeof value === 'number';
 }
 

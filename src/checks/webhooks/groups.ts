@@ -57,7 +57,7 @@ export function callEvidence({ backend, key }: WebhookGroup, webhooks: [Webhook,
   return webhookEvidence(webhooks[0], capitalized(note), 'clientConfig');
 }
 
-export function troublesOf({ backend }: WebhookGroup, webhooks: Webhook[]): Trouble[] {
+function troublesOf({ backend }: WebhookGroup, webhooks: Webhook[]): Trouble[] {
   return [...(backend ? [trouble.backend(backend.ref)] : []), ...webhooks.map(({ name }) => trouble.gate(name))];
 }
 

@@ -19,7 +19,7 @@ export function isSelinux({ kind }: KubeObject): boolean {
 }
 
 /** The profiles that can be seen, of all four kinds. */
-export function allProfiles(context: Context): Promise<KubeObject[]> {
+function allProfiles(context: Context): Promise<KubeObject[]> {
   return collect(PROFILE_KINDS, async (kind) => seen(await context.cluster.list(kind)));
 }
 
