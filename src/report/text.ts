@@ -70,13 +70,20 @@ function findingLines(finding: Finding, report: Report, invocation: Invocation, 
     ...chainLines(finding, screen),
     '',
     ...field(screen, 'Cause', finding.cause),
-    ...victims(finding, screen.wide ? 50 : MOST.names).flatMap((line, index) =>
-      field(screen, index === 0 ? 'Affects' : '', line),
+    ...victims(screen.wide ? finding : withoutConfigurations(finding), screen.wide ? 50 : MOST.names).flatMap(
+      (line, index) => field(screen, index === 0 ? 'Affects' : '', line),
     ),
     ...finding.fixes.flatMap((fix) => fixLines(finding, fix, invocation, screen)),
     ...field(screen, 'Lasting', best?.lasting ?? finding.fixes.find(({ lasting }) => lasting)?.lasting),
     `  ${paint(screen, 'bold', 'Runbook'.padEnd(9))}kubectl policy-doctor explain ${finding.check}`,
   ];
+}
+
+/** The chain names the webhooks, and their configurations would crowd out the victims. */
+function withoutConfigurations(finding: Finding): Finding {
+  if (!finding.impact) return finding;
+  const affected = finding.affected.filter(({ kind }) => !kind.endsWith('WebhookConfiguration'));
+  return { ...finding, affected, affectedCount: finding.affectedCount - (finding.affected.length - affected.length) };
 }
 
 function chainLines({ evidence }: Finding, screen: Screen): string[] {
