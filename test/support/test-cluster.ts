@@ -111,7 +111,10 @@ export class TestCluster extends Terminal {
     return eventually(async () => {
       const live = await this.api.get(workload);
       const isDaemonSet = workload.kind === 'DaemonSet';
-      const wanted = isDaemonSet ? at(live, 'status', 'desiredNumberScheduled') || 1 : at(live, 'spec', 'replicas');
+      // Until its controller has counted the nodes, no number of pods is all of them.
+      const wanted = isDaemonSet
+        ? at(live, 'status', 'desiredNumberScheduled') || Infinity
+        : at(live, 'spec', 'replicas');
       const pods = (await this.podsOf(workload)).filter(hasArrived);
       if (pods.length >= Number(wanted ?? 1)) return pods;
       throw new Error(`${workload.metadata.name} has ${pods.length} ${state} pods: ${JSON.stringify(live)}`);
