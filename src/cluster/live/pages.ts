@@ -15,6 +15,8 @@ type Page = { objects: KubeObject[]; next?: string; remaining?: number };
 
 /** A scan's peak memory follows the size of a page, and whole pods are large. */
 const PAGE_SIZE = { metadata: 500, whole: 250 };
+/** A policy or a profile can be far larger still, so the first page of a custom kind is small and sizes the rest. */
+const CUSTOM_PAGE = { first: 25, bytes: 2_000_000 };
 const MOST_EXPIRIES = 3;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
@@ -47,7 +49,10 @@ export async function visitPages(
   onPage: () => void,
 ): Promise<Fault | undefined> {
   const { labels, metadataOnly } = listing.query;
-  const size = metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.whole;
+  const { group } = listing.resource;
+  const isCustom = !metadataOnly && group.includes('.') && !group.endsWith('.k8s.io');
+  const most = metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.whole;
+  let size = isCustom ? CUSTOM_PAGE.first : most;
   const tokens = new Set<string>();
   let expiries = 0;
   let pending: Promise<Fetched<Page>> | undefined = readPage(listing, size);
@@ -63,6 +68,10 @@ export async function visitPages(
     const { objects, next }: Page = page.body;
     if (next && tokens.has(next)) return unexpected('the same page came twice');
     if (next) tokens.add(next);
+    if (isCustom && objects[0]) {
+      const fitting = Math.floor(CUSTOM_PAGE.bytes / JSON.stringify(objects[0]).length);
+      size = Math.min(most, Math.max(CUSTOM_PAGE.first, fitting));
+    }
     pending = next ? readPage(listing, size, next) : undefined;
     // Lets that request leave, so that the server works while we do.
     if (pending) await nextTurn();
