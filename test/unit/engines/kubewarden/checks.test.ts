@@ -145,6 +145,29 @@ describe('pending policies', () => {
   });
 });
 
+describe('an edit of an active policy', () => {
+  const loading = (version, state) =>
+    serverPod(`${state}-${version}`, {
+      state,
+      labels: { app: 'policy-server-default', 'kubewarden/config-version': version },
+    });
+  const foundWith = async (...pods) => ours(await runAll([...install(pods), ...active('a'), ...active('b')]));
+
+  test('that crashes the new pods is found while the old ones serve', async () => {
+    expect(await foundWith(loading('90', 'ready'), loading('120', 'crashing'))).toMatchObject([
+      { check: 'kubewarden-policy-crashes-server', subject: { kind: 'PolicyServer' }, affectedCount: 2 },
+    ]);
+  });
+
+  test.each([
+    ['a ready pod has loaded it', [loading('90', 'ready'), loading('120', 'ready'), loading('120', 'crashing')]],
+    ['the crashing pod is the old one', [loading('120', 'ready'), loading('90', 'crashing')]],
+    ['the pods do not say what they loaded', [serverPod('server-1'), crashing]],
+  ])('is not blamed when %s', async (_name, pods) => {
+    expect(await foundWith(...pods)).toEqual([]);
+  });
+});
+
 test('monitor mode that fails closed is one hint for all', async () => {
   const monitor = { spec: { mode: 'monitor' } };
   const objects = [
